@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.18...4.1)
+project(hscore_fast LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(MSVC)
+  message(FATAL_ERROR "The kernels use GCC's vector extensions. Build with GCC or Clang.")
+endif()
+
+# Every kernel source is compiled once for each instruction set, in a namespace of that name.
+file(GLOB kernel_sources CONFIGURE_DEPENDS csrc/kernels/*.cpp)
+add_library(kernels STATIC csrc/isa.cpp)
+target_include_directories(kernels PUBLIC csrc)
+
+function(add_instruction_set name)
+  add_library(kernels_${name} OBJECT ${kernel_sources})
+  target_include_directories(kernels_${name} PRIVATE csrc)
+  target_compile_definitions(kernels_${name} PRIVATE HSCORE_ISA=${name})
+  target_compile_options(kernels_${name} PRIVATE -Wall -Wextra -fno-math-errno -ffp-contract=fast ${ARGN})
+  target_sources(kernels PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
+endfunction()
+
+add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+endif()
+
+set(PYBIND11_FINDPYTHON ON)
+find_package(pybind11 CONFIG REQUIRED)
+file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
+pybind11_add_module(_native NO_EXTRAS ${binding_sources})
+target_link_libraries(_native PRIVATE kernels)
+install(TARGETS _native DESTINATION hscore_fast/kernels)

@@ -1,0 +1,27 @@
+// The extension module. Each binding checks shapes, releases the GIL and calls one kernel.
+#include <pybind11/pybind11.h>
+
+#include "isa.hpp"
+
+namespace py = pybind11;
+
+namespace hscore {
+void bind_signal(py::module_& module);
+void bind_training(py::module_& module);
+}  // namespace hscore
+
+PYBIND11_MODULE(_native, module) {
+  using hscore::Isa;
+  py::enum_<Isa>(module, "Isa")
+      .value("baseline", Isa::baseline)
+      .value("avx2", Isa::avx2)
+      .value("avx512", Isa::avx512);
+  module.def("is_supported", &hscore::is_supported);
+  module.def("active_isa", &hscore::active_isa);
+  module.def("set_active_isa", [](Isa isa) {
+    if (!hscore::is_supported(isa)) throw py::value_error("this processor lacks that instruction set");
+    hscore::set_active_isa(isa);
+  });
+  hscore::bind_signal(module);
+  hscore::bind_training(module);
+}

@@ -1,0 +1,63 @@
+"""Learn a few informative features from multivariate signals, and forecast from them.
+
+The names below are the public interface. Each loads on first use, so that importing the package costs
+nothing and a deployed model never loads torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hscore_fast import nn as nn
+    from hscore_fast import spin as spin
+    from hscore_fast.basis.diagnosis import diagnose as diagnose
+    from hscore_fast.data.table import read_table as read_table
+    from hscore_fast.errors import InputError as InputError
+    from hscore_fast.errors import ModelFileError as ModelFileError
+    from hscore_fast.estimators.forecaster import Forecaster as Forecaster
+    from hscore_fast.estimators.hscore_features import HScoreFeatures as HScoreFeatures
+    from hscore_fast.estimators.slow_features import SlowFeatures as SlowFeatures
+    from hscore_fast.evaluation.backtest import evaluate as evaluate
+    from hscore_fast.evaluation.study import study as study
+    from hscore_fast.kernels.covariance import CrossCovariance as CrossCovariance
+    from hscore_fast.kernels.fft import windowed_rfft as windowed_rfft
+    from hscore_fast.kernels.reservoir import Reservoir as Reservoir
+    from hscore_fast.kernels.window_covariance import WindowCovariance as WindowCovariance
+    from hscore_fast.runtime import oran as oran
+    from hscore_fast.runtime.loading import load as load
+
+__version__ = "0.1.0"
+
+_MODULES = {"nn": "nn", "oran": "runtime.oran", "spin": "spin"}
+_HOMES = {
+    "CrossCovariance": "kernels.covariance",
+    "Forecaster": "estimators.forecaster",
+    "HScoreFeatures": "estimators.hscore_features",
+    "InputError": "errors",
+    "ModelFileError": "errors",
+    "Reservoir": "kernels.reservoir",
+    "SlowFeatures": "estimators.slow_features",
+    "WindowCovariance": "kernels.window_covariance",
+    "diagnose": "basis.diagnosis",
+    "evaluate": "evaluation.backtest",
+    "load": "runtime.loading",
+    "read_table": "data.table",
+    "study": "evaluation.study",
+    "windowed_rfft": "kernels.fft",
+}
+__all__ = sorted([*_HOMES, *_MODULES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        value: Any = import_module(f"{__name__}.{_MODULES[name]}")
+    elif name in _HOMES:
+        value = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    else:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

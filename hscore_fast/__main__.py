@@ -1,0 +1,3 @@
+from hscore_fast.cli.app import main
+
+main()

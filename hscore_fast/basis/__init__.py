@@ -1,0 +1,1 @@
+"""Windows, bases, whitening and the training-free metrics."""

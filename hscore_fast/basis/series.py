@@ -1,0 +1,142 @@
+"""What callers pass as a series, turned into checked arrays. Frames are read without importing their library."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from hscore_fast.errors import InputError
+from hscore_fast.limits import MAX_CHANNELS, checked_count
+
+FloatArray = NDArray[np.floating[Any]]
+Names = tuple[str, ...]
+
+
+def column_positions(wanted: Sequence[str], available: Sequence[str]) -> list[int]:
+    """Where each wanted column is: by its exact name, or else ignoring letter case and spaces."""
+    exact = {name: position for position, name in enumerate(available)}
+    loose: dict[str, list[int]] = {}
+    for position, name in enumerate(available):
+        loose.setdefault(loose_name(name), []).append(position)
+    positions = []
+    for name in wanted:
+        found = [exact[name]] if name in exact else loose.get(loose_name(name), [])
+        if len(found) > 1:
+            raise InputError(f"{name!r} could mean any of {[available[i] for i in found]}. Spell it exactly.")
+        if not found:
+            shown = ", ".join(map(repr, available[:20])) + (", ..." if len(available) > 20 else "")
+            raise InputError(f"The column {name!r} is missing. The columns are: {shown}.")
+        positions.append(found[0])
+    return positions
+
+
+def loose_name(name: str) -> str:
+    return "".join(name.split()).casefold()
+
+
+def as_floats(values: Any, what: str) -> FloatArray:
+    """``values`` as a float32 or float64 array, without a copy where it is one already."""
+    if np.ma.is_masked(values):
+        raise InputError(f"{what} has masked values. Fill them first.")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"it holds {array.dtype}")
+        return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what} must hold real numbers only: {error}.") from None
+
+
+def check_finite(array: FloatArray, what: str, names: Names | None = None) -> None:
+    """Name the first NaN or infinity. The last axis holds the channels."""
+    # Both extremes propagate NaN and need no temporary as large as the input.
+    if array.size == 0 or (np.isfinite(array.min()) and np.isfinite(array.max())):
+        return
+    *place, channel = (int(index) for index in np.argwhere(~np.isfinite(array))[0])
+    kind = "NaN" if np.isnan(array[*place, channel]) else "infinity"
+    where = f"row {place[0]}" if len(place) == 1 else f"position {tuple(place)}"
+    column = repr(names[channel]) if names else channel
+    raise InputError(
+        f"{what} has {kind} at {where}, column {column}. Fill it from earlier rows or drop the row."
+    )
+
+
+def _is_table(value: Any) -> bool:
+    return (
+        hasattr(value, "columns")
+        or getattr(value, "ndim", 0) >= 1
+        or (isinstance(value, list | tuple) and len(value) > 0 and isinstance(value[0], list | tuple))
+    )
+
+
+def _frame_values(frame: Any, names: Names | None) -> tuple[FloatArray, Names]:
+    labels = list(frame.columns)
+    found = tuple(str(label) for label in labels)
+    if len(set(found)) < len(found):
+        repeated = next(name for name in found if found.count(name) > 1)
+        raise InputError(f"The series has two columns named {repeated!r}. Rename or drop one.")
+    names = names or found
+    columns = [
+        as_floats(frame[labels[position]].to_numpy(), f"The column {name!r}")
+        for name, position in zip(names, column_positions(names, found), strict=True)
+    ]
+    return (np.stack(columns, axis=1) if columns else np.empty((len(frame), 0))), names
+
+
+def as_segments(series: Any, names: Names | None = None) -> tuple[list[FloatArray], Names | None]:
+    """The unbroken stretches of ``series``, each finite and ``(time, channels)``, and the column names.
+
+    ``series`` is an array, a pandas or polars frame, or a list of them; a 1-D array is one channel. Frames
+    are put in the order of ``names``, or else of the first frame.
+    """
+    several = isinstance(series, list | tuple) and len(series) > 0 and _is_table(series[0])
+    if (
+        several
+        and all(getattr(part, "ndim", 0) == 1 for part in series)
+        and len({*map(len, series)}) == 1 < len(series)
+    ):
+        raise InputError(
+            "A list of 1-D arrays of one length could be rows or separate series. Pass np.array(rows), or "
+            "give each series the shape (time, 1)."
+        )
+    segments: list[FloatArray] = []
+    for number, part in enumerate(series if several else [series]):
+        what = f"Series {number}" if several else "The series"
+        if hasattr(part, "columns"):
+            values, names = _frame_values(part, names)
+        else:
+            values = as_floats(part, what)
+        if values.ndim == 1:
+            values = values[:, None]
+        if values.ndim != 2:
+            raise InputError(f"{what} must have the shape (time, channels), not {values.shape}.")
+        checked_count("The number of channels", values.shape[1], MAX_CHANNELS)
+        expected = len(names) if names else (segments[0] if segments else values).shape[1]
+        if values.shape[1] != expected:
+            raise InputError(f"{what} has {values.shape[1]} channels, where {expected} are expected.")
+        check_finite(values, what, names)
+        segments.append(values)
+    return segments, names
+
+
+def count_windows(segments: Sequence[FloatArray], window: int, horizon: int = 1, least: int = 1) -> int:
+    """How many windows have ``horizon`` rows after them in their own segment. Refuses fewer than ``least``."""
+    count = sum(max(len(segment) - window - horizon + 1, 0) for segment in segments)
+    if count < least:
+        longest = max(map(len, segments), default=0)
+        subject = "The series" if len(segments) == 1 else "The longest unbroken stretch"
+        ahead = f" and a horizon of {horizon} need" if horizon > 1 else " needs"
+        raise InputError(
+            f"{subject} has {longest} usable rows, but a window of {window}{ahead} at least "
+            f"{window + horizon + least - 1}. Pass a longer series or a smaller window."
+        )
+    return count
+
+
+def windows_of(segment: FloatArray, length: int) -> FloatArray:
+    """Every run of ``length`` rows, as a read-only view of shape ``(n, length, channels)``."""
+    if len(segment) < length:
+        return np.empty((0, length, segment.shape[1]), segment.dtype)
+    return sliding_window_view(segment, length, axis=0).transpose(0, 2, 1)

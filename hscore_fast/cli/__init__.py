@@ -1,0 +1,1 @@
+"""The ``hscore`` command: arguments, tables and progress bars."""

@@ -1,0 +1,73 @@
+"""What every command prints with. Users' text stays text: no markup, and no terminal control codes."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+_CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL_CODES.sub(lambda match: repr(match.group())[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    """A line of the result, on standard output."""
+    print(printable(text))
+
+
+def note(text: str) -> None:
+    """A line about the work, on standard error, so that piped results stay clean."""
+    print(printable(text), file=sys.stderr)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The first column is a label and the others are figures; floats get four significant digits."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for position, title in enumerate(header):
+        table.add_column(Text(printable(title)), justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(
+            *(Text(f"{cell:.4g}" if isinstance(cell, float) else printable(str(cell))) for cell in row)
+        )
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def plain(value: Any) -> Any:
+    """``value`` in JSON's types. JSON has no NaN or infinity, so those become null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(plain(document)))
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields ``report(done, total)``, which draws a bar on standard error when that is a terminal."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(escape(printable(description)), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,1 @@
+"""Users' files to clean series, and generated demo data."""

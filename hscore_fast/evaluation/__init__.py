@@ -1,0 +1,1 @@
+"""Splits, baselines, backtests and the paper's study."""

@@ -1,0 +1,1 @@
+"""Checked wrappers: the only importers of the extension and of Numba."""

@@ -1,0 +1,1 @@
+"""torch parts that can be used alone."""

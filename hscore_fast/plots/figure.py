@@ -1,0 +1,27 @@
+"""The look that all figures share, and saving one. No pyplot, so the host's backend is left alone."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from hscore_fast.errors import InputError
+from hscore_fast.files import PathLike, replacing
+
+BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#6B6B6B"
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def literal(text: str) -> str:
+    """A user's text as matplotlib must be given it: a pair of dollar signs would start a formula."""
+    return text.replace("$", r"\$")
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    kind = Path(path).suffix.lstrip(".").lower() or "png"
+    if kind not in figure.canvas.get_supported_filetypes():
+        raise InputError(f"Cannot draw a .{kind} file. End the name in .png, .svg or .pdf.")
+    with replacing(path) as file:
+        figure.savefig(file, format=kind)

@@ -1,0 +1,1 @@
+"""The frozen model, its file, streams, O-RAN records and export."""

@@ -1,0 +1,1 @@
+"""Spectral Inference Networks."""
