@@ -1,0 +1,40 @@
+"""The one definition of a split and of the error."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hscore_fast.basis.series import FloatArray, windows_of
+from hscore_fast.errors import InputError
+
+
+def training_rows(n_rows: int, window: int, share: float) -> int:
+    """How many leading rows a model may see: ``int((T - L) * share) + L``."""
+    if not 0 < share < 1:
+        raise InputError(f"The training share must lie between 0 and 1, not {share}.")
+    return int((n_rows - window) * share) + window
+
+
+def cases(segments: Sequence[FloatArray], window: int, horizon: int = 1) -> tuple[FloatArray, FloatArray]:
+    """Windows ``(n, window, channels)`` and the rows after them ``(n, horizon, channels)``."""
+    spans = [windows_of(segment, window + horizon) for segment in segments]
+    joined = spans[0] if len(spans) == 1 else np.concatenate(spans)
+    return joined[:, :window], joined[:, window:]
+
+
+def nmse_by_target(forecast: FloatArray, truth: FloatArray) -> FloatArray:
+    """Squared error over variance, for each target of ``(n, horizon, targets)``. NaN where it never varies."""
+    varies = np.ptp(truth, axis=(0, 1)) > 0
+    error = np.mean(np.square(forecast - truth, dtype=np.float64), axis=(0, 1))
+    variance = np.var(truth, axis=(0, 1), dtype=np.float64)
+    return np.divide(error, variance, out=np.full(len(error), np.nan), where=varies)
+
+
+def mean_over_targets(by_target: FloatArray) -> float:
+    scored = by_target[~np.isnan(by_target)]
+    return float(scored.mean()) if scored.size else float("nan")
+
+
+def nmse(forecast: FloatArray, truth: FloatArray) -> float:
+    """The mean of ``nmse_by_target`` over the targets that vary."""
+    return mean_over_targets(nmse_by_target(forecast, truth))

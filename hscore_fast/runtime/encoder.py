@@ -1,0 +1,176 @@
+"""From raw windows to reservoir states: scale, change basis, run the reservoir. Nothing here is trained."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hscore_fast.basis.series import FloatArray
+from hscore_fast.basis.transform import bin_gains, check_basis, fourier_matrix
+from hscore_fast.errors import InputError
+from hscore_fast.kernels.fft import windowed_rfft
+from hscore_fast.kernels.reservoir import Reservoir
+from hscore_fast.limits import MAX_CHANNELS, MAX_WINDOW, checked_count
+from hscore_fast.runtime.archive import Section, Tree
+
+# A block's spectra and states should stay in the second-level cache.
+_BLOCK_VALUES = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    """``(x - mean) / scale`` for each channel, then clipped to ``[low, high]`` where those are given."""
+
+    mean: FloatArray
+    scale: FloatArray
+    low: FloatArray | None = None
+    high: FloatArray | None = None
+
+    @classmethod
+    def fitted(cls, segments: Sequence[FloatArray], clip: bool = False) -> "Scaler":
+        """Unit variance, and with ``clip`` the range of these rows. A constant channel keeps its unit."""
+        rows = np.concatenate(segments, dtype=np.float64)
+        least, most = rows.min(axis=0), rows.max(axis=0)
+        if max(most.max(), -least.min()) > 1e100:
+            raise InputError(
+                "The series holds values beyond 1e100, whose squares overflow. Rescale or remove them."
+            )
+        mean, spread = np.where(most > least, rows.mean(axis=0), least), rows.std(axis=0)
+        scale = np.where((most > least) & (spread > 0), spread, 1.0)
+        return cls(mean, scale, (least - mean) / scale, (most - mean) / scale) if clip else cls(mean, scale)
+
+    def __call__(self, values: FloatArray) -> FloatArray:
+        """In float64, so that a large offset is removed before any rounding."""
+        scaled = np.subtract(values, self.mean, dtype=np.float64)
+        scaled /= self.scale
+        return scaled if self.low is None else np.clip(scaled, self.low, self.high, out=scaled)
+
+    def to_tree(self) -> Tree:
+        return {"mean": self.mean, "scale": self.scale, "low": self.low, "high": self.high}
+
+    @classmethod
+    def from_section(cls, stored: Section) -> "Scaler":
+        mean = stored.array("mean", None)
+        channels = checked_count("The number of channels", len(mean), MAX_CHANNELS)
+        scale = stored.array("scale", channels)
+        if (scale <= 0).any():
+            raise InputError("a channel's scale is not positive.")
+        if not stored.has("low"):
+            return cls(mean, scale)
+        return cls(mean, scale, stored.array("low", channels), stored.array("high", channels))
+
+
+def step_shape(basis: str, window: int, channels: int, bins: Sequence[int] | None = None) -> tuple[int, int]:
+    """How many steps the reservoir takes over one window, and how many inputs each step has."""
+    if basis == "fft":
+        return (window // 2 + 1 if bins is None else len(bins)), 2 * channels
+    return window, channels
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Windows ``(n, window, channels)`` to ``(n, n_states)`` in float32.
+
+    ``rotation`` is ``(window, window)`` and belongs to the random basis; ``bins`` keeps some bins of the FFT;
+    ``taper`` weights the rows in any basis. ``states`` is "last" or "all".
+    """
+
+    window: int
+    scaler: Scaler
+    basis: str
+    reservoir: Reservoir
+    states: str = "all"
+    taper: FloatArray | None = None
+    rotation: FloatArray | None = None
+    bins: tuple[int, ...] | None = None
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.scaler.mean)
+
+    @property
+    def n_steps(self) -> int:
+        return step_shape(self.basis, self.window, self.n_channels, self.bins)[0]
+
+    @property
+    def n_states(self) -> int:
+        return self.reservoir.units * (self.n_steps if self.states == "all" else 1)
+
+    @cached_property
+    def _gains(self) -> NDArray[np.float32]:
+        return bin_gains(self.window).astype(np.float32)[:, None]
+
+    def matrix(self) -> FloatArray:
+        """Taper and basis as one matrix over time: ``(matrix @ scaled window).reshape(steps, -1)`` is a sequence."""
+        if self.basis == "fft":
+            matrix = fourier_matrix(self.window)[slice(None) if self.bins is None else list(self.bins)]
+        else:
+            matrix = np.eye(self.window) if self.rotation is None else self.rotation
+        return matrix.reshape(-1, self.window) * (1.0 if self.taper is None else self.taper)
+
+    def sequences(self, scaled: FloatArray) -> FloatArray:
+        """Scaled windows as the reservoir's input, ``(n, steps, inputs)`` in float32."""
+        scaled = np.ascontiguousarray(scaled, np.float32)
+        if self.basis == "fft":
+            rows = scaled.reshape(-1, scaled.shape[2])
+            spectra = windowed_rfft(rows, window=self.window, hop=self.window, taper=self.taper)
+            spectra *= self._gains
+            return spectra if self.bins is None else spectra[:, list(self.bins)]
+        if self.taper is not None:
+            scaled = scaled * self.taper.astype(np.float32)[:, None]
+        return scaled if self.rotation is None else self.rotation.astype(np.float32) @ scaled
+
+    def __call__(self, windows: FloatArray) -> FloatArray:
+        """All states at once. For many windows, call it on each of ``blocks``."""
+        states = self.reservoir.run(self.sequences(self.scaler(windows)), states=self.states)
+        return states.reshape(len(windows), self.n_states)
+
+    def blocks(self, count: int) -> Iterator[slice]:
+        """Slices of ``count`` windows, each small enough to be encoded within the cache."""
+        size = max(_BLOCK_VALUES // (self.n_states + self.window * self.n_channels) // 64, 1) * 64
+        return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+    def to_tree(self) -> Tree:
+        reservoir = self.reservoir
+        return {
+            "window": self.window,
+            "scaler": self.scaler.to_tree(),
+            "basis": self.basis,
+            "states": self.states,
+            "taper": self.taper,
+            "rotation": self.rotation,
+            "bins": None if self.bins is None else [int(index) for index in self.bins],
+            "input_weights": reservoir.input_weights,
+            "recurrent_weights": reservoir.recurrent_weights,
+            "bias": reservoir.bias,
+            "leak_rate": float(reservoir.leak_rate),
+            "activation": reservoir.activation,
+        }
+
+    @classmethod
+    def from_section(cls, stored: Section) -> "Encoder":
+        window = checked_count("window", stored.value("window", int), MAX_WINDOW)
+        scaler = Scaler.from_section(stored.section("scaler"))
+        basis, states = stored.value("basis", str), stored.value("states", str)
+        check_basis(basis)
+        if states not in ("last", "all"):
+            raise InputError(f"states is {states!r}.")
+        bins = stored.items("bins", int) if stored.has("bins") else None
+        if bins is not None and not (
+            bins and len(set(bins)) == len(bins) and 0 <= min(bins) <= max(bins) <= window // 2
+        ):
+            raise InputError("the FFT bins are out of range.")
+        input_weights = stored.array("input_weights", None, step_shape(basis, window, len(scaler.mean))[1])
+        units = len(input_weights)
+        reservoir = Reservoir.from_weights(
+            input_weights,
+            stored.array("recurrent_weights", units, units),
+            stored.array("bias", units),
+            leak_rate=stored.value("leak_rate", float),
+            activation=stored.value("activation", str),
+        )
+        taper = stored.array("taper", window) if stored.has("taper") else None
+        rotation = stored.array("rotation", window, window) if basis == "random" else None
+        return cls(window, scaler, basis, reservoir, states, taper, rotation, bins)
