@@ -1,0 +1,66 @@
+"""The flags for reading files, stated once for every command that reads them."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hscore_fast.cli.output import note
+from hscore_fast.data.options import ReadOptions
+from hscore_fast.data.options import split_names as split_names
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        help="CSV or TSV (gzip too), Parquet, xlsx, JSON Lines or npy files, or a quoted glob.",
+        show_default=False,
+    ),
+]
+
+_FLAGS: dict[str, tuple[Any, str, str]] = {
+    "columns": (list[str], "NAMES", "The channels, comma-separated or repeated. Default: all that vary."),
+    "id": (str, "NAME", "The column that tells one series from another, or 'none'."),
+    "time": (list[str], "NAMES", "The time column (or date and time), or 'none' to keep the file's order."),
+    "missing": (list[str], "VALUE", "A number or word that means missing, such as -9999. May be repeated."),
+    "counters": (list[str], "NAMES", "Running totals, to be turned into increases per row, or 'none'."),
+    "max_gap": (float, "SECONDS", "The longest hole that is filled. A longer one splits the series."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+    "header": (int, "ROW", "The row that holds the column names, from 1, or 0 if none does."),
+    "date_order": (str, "dmy|mdy|ymd", "How to read a date such as 01/02/2024."),
+    "decimal": (str, "MARK", "The decimal mark, '.' or ','."),
+    "encoding": (str, "NAME", "The text encoding, if not UTF-8, UTF-16 or Latin-1."),
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces the command's ``options: ReadOptions`` parameter with the reading flags."""
+    signature = inspect.signature(command, eval_str=True)
+    parameters = [parameter for name, parameter in signature.parameters.items() if name != "options"]
+    for name, (kind, metavar, text) in _FLAGS.items():
+        flag = typer.Option(
+            "--" + name.replace("_", "-"), metavar=metavar, help=text, rich_help_panel="Reading the file"
+        )
+        parameters.append(
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, flag]
+            )
+        )
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        options = ReadOptions(**{name: arguments.pop(name) for name in _FLAGS})
+        command(**arguments, options=options)
+
+    with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """What reading set aside, filled and split, on standard error."""
+    for line in notes:
+        note(line)
