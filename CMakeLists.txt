@@ -12,7 +12,7 @@ endif()
 
 # Every kernel source is compiled once for each instruction set, in a namespace of that name.
 file(GLOB kernel_sources CONFIGURE_DEPENDS csrc/kernels/*.cpp)
-add_library(kernels STATIC csrc/isa.cpp)
+add_library(kernels STATIC csrc/isa.cpp csrc/fft_plan.cpp)
 target_include_directories(kernels PUBLIC csrc)
 
 function(add_instruction_set name)

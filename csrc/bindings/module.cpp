@@ -6,7 +6,8 @@
 namespace py = pybind11;
 
 namespace hscore {
-void bind_signal(py::module_& module);
+void bind_fft(py::module_& module);
+void bind_moments(py::module_& module);
 void bind_training(py::module_& module);
 }  // namespace hscore
 
@@ -22,6 +23,7 @@ PYBIND11_MODULE(_native, module) {
     if (!hscore::is_supported(isa)) throw py::value_error("this processor lacks that instruction set");
     hscore::set_active_isa(isa);
   });
-  hscore::bind_signal(module);
+  hscore::bind_fft(module);
+  hscore::bind_moments(module);
   hscore::bind_training(module);
 }

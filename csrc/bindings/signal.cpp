@@ -1,5 +1,0 @@
-#include <pybind11/pybind11.h>
-
-namespace hscore {
-void bind_signal(pybind11::module_&) {}
-}  // namespace hscore

@@ -1,0 +1,181 @@
+#include "moments.hpp"
+
+#include "simd.hpp"
+
+namespace hscore::HSCORE_ISA {
+namespace {
+
+using std::size_t;
+using Doubles = Vector<double>;
+
+constexpr size_t kWidth = kLanes<double>;
+// A tile of sums stays in registers: 24 of AVX-512's 32, or 12 of 16.
+constexpr size_t kTileRows = kVectorBytes == 64 ? 8 : 4;
+constexpr size_t kTileVectors = 3;
+
+size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
+
+Doubles load_doubles(const double* source) { return load(source); }
+
+Doubles load_doubles(const float* source) {
+  typedef float Floats __attribute__((vector_size(kVectorBytes / 2)));
+  Floats values;
+  __builtin_memcpy(&values, source, sizeof values);
+  return __builtin_convertvector(values, Doubles);
+}
+
+template <typename T>
+void centre_typed(const Columns columns, size_t first, size_t rows, const double* scales, double* out,
+                  size_t out_stride) {
+  for (size_t row = first; row < first + rows; ++row, out += out_stride) {
+    const T* source = static_cast<const T*>(columns.data) + std::ptrdiff_t(row) * columns.stride;
+    const double scale = scales ? scales[row] : 1.0;
+    if (columns.count < kWidth) {
+      for (size_t i = 0; i < columns.count && i < kWidth; ++i)
+        out[i] = (source[i] - columns.origin[i]) * scale;
+      continue;
+    }
+    const auto centre_at = [=](size_t i) {
+      store(out + i, (load_doubles(source + i) - load(columns.origin + i)) * scale);
+    };
+    for (size_t i = 0; i + kWidth < columns.count; i += kWidth) centre_at(i);
+    centre_at(columns.count - kWidth);
+  }
+}
+
+void centre_columns(const Columns& columns, size_t first, size_t rows, const double* scales, double* out,
+                    size_t out_stride) {
+  (columns.is_float32 ? centre_typed<float> : centre_typed<double>)(columns, first, rows, scales, out,
+                                                                    out_stride);
+}
+
+void centre_pair(const Columns& x, const Columns& y, size_t first, size_t rows, const double* scales,
+                 double* out, size_t out_stride) {
+  centre_columns(x, first, rows, scales, out, out_stride);
+  centre_columns(y, first, rows, scales, out + x.count, out_stride);
+  for (size_t row = 0; row < rows; ++row)
+    out[row * out_stride + x.count + y.count] = scales ? scales[first + row] : 1.0;
+}
+
+// out += left' right, for two tables of `rows` rows that share a stride.
+struct Product {
+  const double *left, *right;
+  size_t stride, rows;
+  double* out;
+  size_t out_stride;
+};
+
+template <size_t Rows, size_t Vectors>
+void add_tile(const Product& product, size_t row, size_t column) {
+  Doubles sums[Rows][Vectors] = {};
+  const double *left = product.left + row, *right = product.right + column;
+  const size_t stride = product.stride, out_stride = product.out_stride;
+  for (size_t t = 0; t < product.rows; ++t) {
+    Doubles values[Vectors];
+#pragma GCC unroll 8
+    for (size_t j = 0; j < Vectors; ++j) values[j] = load(right + t * stride + j * kWidth);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < Rows; ++i) {
+#pragma GCC unroll 8
+      for (size_t j = 0; j < Vectors; ++j) sums[i][j] += left[t * stride + i] * values[j];
+    }
+  }
+  double* out = product.out + row * out_stride + column;
+#pragma GCC unroll 8
+  for (size_t i = 0; i < Rows; ++i) {
+#pragma GCC unroll 8
+    for (size_t j = 0; j < Vectors; ++j) {
+      double* place = out + i * out_stride + j * kWidth;
+      store(place, load(place) + sums[i][j]);
+    }
+  }
+}
+
+// `rows` rows of the product from `row`, as far as the register that holds column `columns - 1`.
+template <size_t Rows = kTileRows>
+void add_strip(const Product& product, size_t row, size_t rows, size_t columns) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return add_strip<Rows - 1>(product, row, rows, columns);
+  }
+  size_t column = 0;
+  for (size_t left = (columns + kWidth - 1) / kWidth; left > 0;) {
+    // Two and two beat three and one, which would wait on too few sums.
+    const size_t vectors = left == kTileVectors + 1 ? 2 : smaller(left, kTileVectors);
+    (vectors == 3   ? add_tile<Rows, 3>
+     : vectors == 2 ? add_tile<Rows, 2>
+                    : add_tile<Rows, 1>)(product, row, column);
+    column += vectors * kWidth;
+    left -= vectors;
+  }
+}
+
+void centre(const Columns& x, const Columns& y, size_t rows, const double* scales, double* out) {
+  const size_t side = x.count + y.count + 1;
+  for (size_t first = 0; first < rows; first += kMomentRows)
+    centre_pair(x, y, first, smaller(kMomentRows, rows - first), scales, out + first * side, side);
+}
+
+void gram(const Columns& x, const Columns& y, size_t rows, const double* scales, double* out, void* scratch) {
+  const size_t side = x.count + y.count + 1, stride = padded(side);
+  __builtin_memset(scratch, 0, gram_scratch_bytes(side));
+  double *block = static_cast<double*>(scratch), *lower = block + kMomentRows * stride;
+  for (size_t first = 0; first < rows; first += kMomentRows) {
+    const Product product{block, block, stride, smaller(kMomentRows, rows - first), lower, stride};
+    centre_pair(x, y, first, product.rows, scales, block, stride);
+    for (size_t row = 0; row < side; row += kTileRows) {
+      const size_t count = smaller(kTileRows, side - row);
+      add_strip(product, row, count, row + count);
+    }
+  }
+  for (size_t i = 0; i < side; ++i)
+    for (size_t j = 0; j <= i; ++j) out[i * side + j] = out[j * side + i] = lower[i * stride + j];
+}
+
+// In a table without padding, the window that starts at a row is that row read on past its end.
+void lagged(const Columns& series, size_t rows, size_t span, const double* weights, double* products,
+            double* sums, void* scratch) {
+  const size_t channels = series.count, length = span * channels, stride = padded(length);
+  __builtin_memset(scratch, 0, lagged_scratch_bytes(span, channels));
+  double* block = static_cast<double*>(scratch);
+  double* weighted = block + padded((kMomentRows + span) * channels + 8);
+  double* totals = weighted + padded(kMomentRows * channels);
+  double* block_sums = totals + channels * stride;
+  for (size_t i = 0; i < channels; ++i) sums[i] = 0;
+  const size_t strips = (channels + kTileRows - 1) / kTileRows;
+  for (size_t first = 0; first < rows; first += kMomentRows) {
+    const size_t count = smaller(kMomentRows, rows - first);
+    centre_columns(series, first, count + span - 1, nullptr, block, channels);
+    if (weights) centre_columns(series, first, count, weights, weighted, channels);
+    const Product product{weights ? weighted : block, block, channels, count, totals, stride};
+    for (size_t strip = 0; strip < strips; ++strip) {
+      const size_t row = strip * channels / strips;
+      add_strip(product, row, (strip + 1) * channels / strips - row, length);
+    }
+    for (size_t i = 0; i < channels; i += kWidth) {
+      Doubles sum{};
+      for (size_t t = 0; t < count; ++t) sum += load(product.left + t * channels + i);
+      store(block_sums + i, sum);
+    }
+    for (size_t i = 0; i < channels; ++i) sums[i] += block_sums[i];
+  }
+  for (size_t i = 0; i < channels; ++i)
+    __builtin_memcpy(products + i * length, totals + i * stride, length * sizeof(double));
+}
+
+void add_outer(double* target, size_t target_stride, const double* addend, size_t addend_stride, double scale,
+               const double* vector, double coefficient, size_t side) {
+  // vector[i] * vector[j] is rounded first, so that a symmetric matrix stays exactly symmetric.
+  for (size_t i = 0; i < side; ++i) {
+    double* row = target + i * target_stride;
+    const double factor = vector[i];
+    for (size_t j = 0; j < side; ++j) row[j] += coefficient * (factor * vector[j]);
+    if (addend)
+      for (size_t j = 0; j < side; ++j) row[j] += scale * addend[i * addend_stride + j];
+  }
+}
+
+}  // namespace
+
+const MomentKernels moment_kernels{centre, gram, lagged, add_outer};
+
+}  // namespace hscore::HSCORE_ISA

@@ -1,0 +1,113 @@
+"""The tapered real FFT of every window of a series, without building the windows."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hscore_fast.errors import InputError
+from hscore_fast.kernels.blocks import checked_threads, run_blocks, split
+from hscore_fast.kernels.checks import FloatArray, finite_peak, float_array, float_rows
+from hscore_fast.kernels.isa import native
+from hscore_fast.limits import MAX_CHANNELS, MAX_WINDOW, checked_count
+
+# Bytes read or written in one kernel call. Two threads seldom share a huge page at this size.
+_BLOCK_BYTES = 8 << 20
+
+
+def windowed_rfft(
+    series: ArrayLike,
+    window: int = 28,
+    hop: int = 1,
+    taper: Any = None,
+    threads: int = 1,
+    out: FloatArray | None = None,
+) -> FloatArray:
+    """``rfft(taper * series[i * hop : i * hop + window], axis=0, norm="ortho")`` for every whole window ``i``.
+
+    Parameters
+    ----------
+    series
+        ``(time, channels)``, or ``(time,)`` for one channel. float32 stays float32; the rest becomes float64.
+    window, hop
+        Any length, and the number of rows from one window's start to the next.
+    taper
+        ``None``, ``window`` weights, or what ``scipy.signal.get_window`` takes, such as ``"hann"`` or
+        ``("kaiser", 8)``. Named tapers are periodic.
+    threads
+        Every number gives the same bits.
+    out
+        A C-contiguous array of the result's shape and dtype to write into.
+
+    Returns
+    -------
+    ``(windows, window // 2 + 1, 2 * channels)``: for each bin, the real parts and then the imaginary parts.
+    """
+    window, hop = checked_count("window", window, MAX_WINDOW), checked_count("hop", hop)
+    threads = checked_threads(threads)
+    values = float_rows(series, "The series")
+    (rows, channels), dtype = values.shape, values.dtype
+    checked_count("The number of channels", channels, MAX_CHANNELS)
+    if rows < window:
+        raise InputError(
+            f"The series has {rows} rows, but a window of {window} needs at least {window}. "
+            "Pass a longer series or a smaller window."
+        )
+    hop = min(hop, rows)
+    shape = ((rows - window) // hop + 1, window // 2 + 1, 2 * channels)
+    if out is not None:
+        _check_out(out, shape, values)
+    weights = taper_weights(taper, window) / np.sqrt(window)
+    peak = finite_peak(values, "The series")
+    # No partial sum exceeds a few times the sum of the tapered magnitudes.
+    if max(peak, 1) * float(np.abs(weights).max()) * window * 8 > float(np.finfo(dtype).max):
+        raise InputError(f"The spectrum of values up to {peak:.3g} could overflow {dtype}. Scale them down.")
+    spectra = np.empty(shape, dtype) if out is None else out
+    plan, weights = _plan(window, dtype), weights.astype(dtype)
+
+    def transform(block: slice) -> None:
+        part = values[block.start * hop : (block.stop - 1) * hop + window]
+        if not (part.flags.c_contiguous and part.flags.aligned):
+            part = np.array(part, order="C")
+        plan.run(part, weights, hop, spectra[block])
+
+    window_bytes = max(window, hop) * channels * dtype.itemsize
+    run_blocks(transform, split(shape[0], max(_BLOCK_BYTES // window_bytes, 1)), threads)
+    return spectra
+
+
+def taper_weights(taper: Any, window: int) -> FloatArray:
+    """The ``(window,)`` float64 weights that ``taper`` stands for."""
+    if taper is None:
+        return np.ones(window)
+    if isinstance(taper, str) or (isinstance(taper, tuple) and taper and isinstance(taper[0], str)):
+        from scipy.signal import get_window
+
+        try:
+            taper = get_window(taper, window)
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"The taper {taper!r} is not one that scipy.signal.get_window makes ({error}). "
+                "Pass a name such as 'hann', or an array of weights."
+            ) from None
+    weights = float_array(taper, "The taper")
+    if weights.shape != (window,):
+        raise InputError(f"The taper must have one weight for each of {window} rows, not {weights.shape}.")
+    finite_peak(weights, "The taper")
+    return weights.astype(np.float64)
+
+
+@lru_cache(maxsize=32)
+def _plan(window: int, dtype: np.dtype[Any]) -> Any:
+    return (native.FftPlan32 if dtype == np.float32 else native.FftPlan64)(window)
+
+
+def _check_out(out: object, shape: tuple[int, ...], series: FloatArray) -> None:
+    if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != series.dtype:
+        found = f"{out.dtype} of shape {out.shape}" if isinstance(out, np.ndarray) else type(out).__name__
+        raise InputError(f"out must be a {series.dtype} array of shape {shape}, not {found}.")
+    if not (out.flags.c_contiguous and out.flags.aligned and out.flags.writeable):
+        raise InputError("out must be writable, aligned and C-contiguous. Make it with np.empty.")
+    if np.may_share_memory(out, series):
+        raise InputError("out shares memory with the series, and would overwrite it. Pass a separate array.")
