@@ -1,0 +1,49 @@
+"""The H-Score and its nested form, differentiable on any device."""
+
+import torch
+from torch import Tensor
+
+from hscore_fast.errors import InputError
+
+
+def hscore(f: Tensor, g: Tensor, *, unbiased: bool = False) -> Tensor:
+    """``E[fᵀg] - E[f]ᵀE[g] - tr(E[ffᵀ] E[ggᵀ]) / 2`` for paired ``(rows, features)``. Maximise it.
+
+    Its maximum with k features is half the sum of the k largest squared singular values of the dependence.
+    The two products of means count each row against itself, which biases a small batch's score;
+    ``unbiased`` leaves those pairs out.
+    """
+    return _weighted_score(f, g, False, unbiased)
+
+
+def nested_hscore(f: Tensor, g: Tensor, *, unbiased: bool = False) -> Tensor:
+    """The mean over k of ``hscore(f[:, :k], g[:, :k])``, at the cost of one.
+
+    At its maximum, column i of ``f`` and of ``g`` are the i-th pair of singular functions, and the product of
+    their standard deviations is the i-th singular value.
+    """
+    return _weighted_score(f, g, True, unbiased)
+
+
+def _weighted_score(f: Tensor, g: Tensor, nested: bool, unbiased: bool) -> Tensor:
+    if not all(isinstance(side, Tensor) and side.is_floating_point() for side in (f, g)):
+        raise InputError("f and g must be floating-point tensors. Convert arrays with torch.as_tensor.")
+    if f.ndim != 2 or f.shape != g.shape or len(f) < 2 or f.shape[1] < 1:
+        raise InputError(
+            f"f and g must have one shape, (rows, features) with at least 2 rows, not {tuple(f.shape)} and "
+            f"{tuple(g.shape)}."
+        )
+    # Fourth powers summed over a batch overflow half precision, which autocast would bring back.
+    dtype = torch.promote_types(torch.promote_types(f.dtype, g.dtype), torch.float32)
+    with torch.autocast(f.device.type, enabled=False):
+        f, g = f.to(dtype), g.to(dtype)
+        rows, features = f.shape
+        # Each feature counts in the share of prefixes that hold it, and each pair as its later member does.
+        weights = torch.arange(features, 0, -1).to(f) / features if nested else f.new_ones(features)
+        mask = torch.minimum(weights[:, None], weights)
+        covariance = ((f - f.mean(0)) * (g - g.mean(0))).sum(0) @ weights
+        trace = (mask * (f.T @ f) * (g.T @ g)).sum()
+        if unbiased:
+            paired = f * g
+            trace = trace - (paired @ mask * paired).sum()
+        return (covariance - trace / (2 * rows)) / (rows - 1 if unbiased else rows)
