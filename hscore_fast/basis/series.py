@@ -63,12 +63,14 @@ def check_finite(array: FloatArray, what: str, names: Names | None = None) -> No
     )
 
 
-def _is_table(value: Any) -> bool:
-    return (
-        hasattr(value, "columns")
-        or getattr(value, "ndim", 0) >= 1
-        or (isinstance(value, list | tuple) and len(value) > 0 and isinstance(value[0], list | tuple))
-    )
+def is_several(series: Any) -> bool:
+    """Whether this is a list of series, and not one series written as a list of rows."""
+    if not isinstance(series, list | tuple) or not series:
+        return False
+    first = series[0]
+    if isinstance(first, list | tuple):
+        return len(first) > 0 and isinstance(first[0], list | tuple)
+    return len(getattr(first, "shape", ())) > 0
 
 
 def _frame_values(frame: Any, names: Names | None) -> tuple[FloatArray, Names]:
@@ -91,7 +93,7 @@ def as_segments(series: Any, names: Names | None = None) -> tuple[list[FloatArra
     ``series`` is an array, a pandas or polars frame, or a list of them; a 1-D array is one channel. Frames
     are put in the order of ``names``, or else of the first frame.
     """
-    several = isinstance(series, list | tuple) and len(series) > 0 and _is_table(series[0])
+    several = is_several(series)
     if (
         several
         and all(getattr(part, "ndim", 0) == 1 for part in series)
@@ -140,3 +142,33 @@ def windows_of(segment: FloatArray, length: int) -> FloatArray:
     if len(segment) < length:
         return np.empty((0, length, segment.shape[1]), segment.dtype)
     return sliding_window_view(segment, length, axis=0).transpose(0, 2, 1)
+
+
+class Spans:
+    """The runs of ``length`` rows in some segments, numbered in order. None crosses from one to the next."""
+
+    def __init__(self, segments: Sequence[FloatArray], length: int) -> None:
+        ends = np.cumsum([len(segment) for segment in segments])
+        self.rows = segments[0] if len(segments) == 1 else np.concatenate(segments)
+        self.starts = np.concatenate(
+            [
+                np.arange(end - len(segment), end - length + 1)
+                for segment, end in zip(segments, ends, strict=True)
+            ]
+        )
+        self.length = length
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, numbers: slice | NDArray[np.intp]) -> FloatArray:
+        """A copy, ``(n, length, channels)``."""
+        return windows_of(self.rows, self.length)[self.starts[numbers]]
+
+
+def evenly_spread(count: int, most: int) -> NDArray[np.intp]:
+    """At most ``most`` of the numbers below ``count``, in order. Uneven steps keep them off any one phase."""
+    if count <= most:
+        return np.arange(count)
+    edges = np.arange(most + 1) * count // most
+    return edges[:-1] + (np.arange(most) * 0.6180339887 % 1 * np.diff(edges)).astype(np.intp)

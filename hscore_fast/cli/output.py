@@ -4,11 +4,12 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
+
+from hscore_fast.progress import progress_bar as progress_bar
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
@@ -59,15 +60,3 @@ def plain(value: Any) -> Any:
 
 def print_json(document: Any) -> None:
     print(json.dumps(plain(document)))
-
-
-@contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields ``report(done, total)``, which draws a bar on standard error when that is a terminal."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task(escape(printable(description)), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

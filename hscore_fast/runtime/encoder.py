@@ -29,16 +29,16 @@ class Scaler:
     high: FloatArray | None = None
 
     @classmethod
-    def fitted(cls, segments: Sequence[FloatArray], clip: bool = False) -> "Scaler":
-        """Unit variance, and with ``clip`` the range of these rows. A constant channel keeps its unit."""
+    def fitted(cls, segments: Sequence[FloatArray], clip: bool = False, spread: float = 1.0) -> "Scaler":
+        """One unit is ``spread`` standard deviations, or 1 for a constant channel. ``clip`` keeps the range."""
         rows = np.concatenate(segments, dtype=np.float64)
         least, most = rows.min(axis=0), rows.max(axis=0)
         if max(most.max(), -least.min()) > 1e100:
             raise InputError(
                 "The series holds values beyond 1e100, whose squares overflow. Rescale or remove them."
             )
-        mean, spread = np.where(most > least, rows.mean(axis=0), least), rows.std(axis=0)
-        scale = np.where((most > least) & (spread > 0), spread, 1.0)
+        mean, deviation = np.where(most > least, rows.mean(axis=0), least), rows.std(axis=0)
+        scale = np.where((most > least) & (deviation > 0), spread * deviation, 1.0)
         return cls(mean, scale, (least - mean) / scale, (most - mean) / scale) if clip else cls(mean, scale)
 
     def __call__(self, values: FloatArray) -> FloatArray:
@@ -51,8 +51,8 @@ class Scaler:
         return {"mean": self.mean, "scale": self.scale, "low": self.low, "high": self.high}
 
     @classmethod
-    def from_section(cls, stored: Section) -> "Scaler":
-        mean = stored.array("mean", None)
+    def from_section(cls, stored: Section, channels: int | None = None) -> "Scaler":
+        mean = stored.array("mean", channels)
         channels = checked_count("The number of channels", len(mean), MAX_CHANNELS)
         scale = stored.array("scale", channels)
         if (scale <= 0).any():
@@ -60,6 +60,13 @@ class Scaler:
         if not stored.has("low"):
             return cls(mean, scale)
         return cls(mean, scale, stored.array("low", channels), stored.array("high", channels))
+
+
+def from_window_mean(spans: FloatArray, window: int) -> FloatArray:
+    """``(n, rows, channels)`` less the mean of the first ``window`` rows. Exactly 0 where nothing changes."""
+    changes = np.subtract(spans, spans[:, window - 1 : window], dtype=np.float64)
+    changes -= np.full((1, window), 1 / window) @ changes[:, :window]
+    return changes
 
 
 def step_shape(basis: str, window: int, channels: int, bins: Sequence[int] | None = None) -> tuple[int, int]:
@@ -74,7 +81,8 @@ class Encoder:
     """Windows ``(n, window, channels)`` to ``(n, n_states)`` in float32.
 
     ``rotation`` is ``(window, window)`` and belongs to the random basis; ``bins`` keeps some bins of the FFT;
-    ``taper`` weights the rows in any basis. ``states`` is "last" or "all".
+    ``taper`` weights the rows in any basis. ``states`` is "last" or "all". With ``deviations``, the basis sees
+    twice the channels: first each one's scaled distance from its mean over the window, then its scaled level.
     """
 
     window: int
@@ -85,6 +93,7 @@ class Encoder:
     taper: FloatArray | None = None
     rotation: FloatArray | None = None
     bins: tuple[int, ...] | None = None
+    deviations: Scaler | None = None
 
     @property
     def n_channels(self) -> int:
@@ -110,6 +119,12 @@ class Encoder:
             matrix = np.eye(self.window) if self.rotation is None else self.rotation
         return matrix.reshape(-1, self.window) * (1.0 if self.taper is None else self.taper)
 
+    def scaled(self, windows: FloatArray) -> FloatArray:
+        if self.deviations is None:
+            return self.scaler(windows)
+        views = self.deviations(from_window_mean(windows, self.window)), self.scaler(windows)
+        return np.concatenate(views, axis=2, dtype=np.float32)
+
     def sequences(self, scaled: FloatArray) -> FloatArray:
         """Scaled windows as the reservoir's input, ``(n, steps, inputs)`` in float32."""
         scaled = np.ascontiguousarray(scaled, np.float32)
@@ -124,7 +139,7 @@ class Encoder:
 
     def __call__(self, windows: FloatArray) -> FloatArray:
         """All states at once. For many windows, call it on each of ``blocks``."""
-        states = self.reservoir.run(self.sequences(self.scaler(windows)), states=self.states)
+        states = self.reservoir.run(self.sequences(self.scaled(windows)), states=self.states)
         return states.reshape(len(windows), self.n_states)
 
     def blocks(self, count: int) -> Iterator[slice]:
@@ -137,6 +152,7 @@ class Encoder:
         return {
             "window": self.window,
             "scaler": self.scaler.to_tree(),
+            "deviations": None if self.deviations is None else self.deviations.to_tree(),
             "basis": self.basis,
             "states": self.states,
             "taper": self.taper,
@@ -162,7 +178,10 @@ class Encoder:
             bins and len(set(bins)) == len(bins) and 0 <= min(bins) <= max(bins) <= window // 2
         ):
             raise InputError("the FFT bins are out of range.")
-        input_weights = stored.array("input_weights", None, step_shape(basis, window, len(scaler.mean))[1])
+        channels, deviations = len(scaler.mean), None
+        if stored.has("deviations"):
+            channels, deviations = 2 * channels, Scaler.from_section(stored.section("deviations"), channels)
+        input_weights = stored.array("input_weights", None, step_shape(basis, window, channels)[1])
         units = len(input_weights)
         reservoir = Reservoir.from_weights(
             input_weights,
@@ -173,4 +192,4 @@ class Encoder:
         )
         taper = stored.array("taper", window) if stored.has("taper") else None
         rotation = stored.array("rotation", window, window) if basis == "random" else None
-        return cls(window, scaler, basis, reservoir, states, taper, rotation, bins)
+        return cls(window, scaler, basis, reservoir, states, taper, rotation, bins, deviations)

@@ -5,8 +5,18 @@ from typing import Any
 from hscore_fast.files import PathLike
 from hscore_fast.runtime.archive import open_archive
 from hscore_fast.runtime.features import FeatureModel
+from hscore_fast.runtime.model import Model
 
 
 def load(path: PathLike) -> Any:
-    with open_archive(path, "feature model") as (_, stored):
-        return FeatureModel._from_section(stored)
+    """The frozen model in a file written by ``save`` or ``hscore fit``. It needs only NumPy and Numba.
+
+    Raises ``ModelFileError`` if the file is damaged, is not ours, or comes from a newer release.
+    """
+    with open_archive(path, "forecast model", "feature model") as (kind, stored):
+        return Model._from_section(stored) if kind == "forecast model" else FeatureModel._from_section(stored)
+
+
+def load_forecaster(path: PathLike) -> Model:
+    with open_archive(path, "forecast model") as (_, stored):
+        return Model._from_section(stored)

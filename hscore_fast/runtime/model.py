@@ -1,19 +1,128 @@
-"""A frozen forecaster. (Input checks and the file follow.)"""
+"""A frozen forecaster: what ``hf.load`` returns, and what ``Forecaster`` answers through."""
 
+import json
 from dataclasses import dataclass
+from typing import Any
 
-from hscore_fast.basis.series import FloatArray, Names
+import numpy as np
+
+from hscore_fast.basis.series import FloatArray, Names, as_floats, as_segments, check_finite, is_several
+from hscore_fast.errors import InputError
+from hscore_fast.files import PathLike
+from hscore_fast.runtime.archive import Section, write_archive
+from hscore_fast.runtime.features import stored_columns
 from hscore_fast.runtime.pipeline import Pipeline
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
+    """Plain arrays and the kernels: it needs neither torch nor pandas, and no call changes it.
+
+    ``columns`` names the channels, if the training data did. ``notes`` says what training left out.
+    """
+
     _pipeline: Pipeline
     columns: Names | None = None
     notes: tuple[str, ...] = ()
+    # How the training file was read, so that later files and live records are read alike.
+    _reading: dict[str, Any] | None = None
 
-    def predict(self, windows: FloatArray) -> FloatArray:
-        return self._pipeline.run(windows)[0]
+    @property
+    def window(self) -> int:
+        return self._pipeline.encoder.window
 
-    def transform(self, windows: FloatArray) -> FloatArray:
-        return self._pipeline.run(windows)[1]
+    @property
+    def horizon(self) -> int:
+        return self._pipeline.horizon
+
+    @property
+    def basis(self) -> str:
+        return self._pipeline.encoder.basis
+
+    @property
+    def n_channels(self) -> int:
+        return self._pipeline.encoder.n_channels
+
+    @property
+    def n_features(self) -> int:
+        return self._pipeline.readout.n_outputs
+
+    @property
+    def targets(self) -> Names:
+        """The names of a forecast's columns. Unnamed channels go by their position."""
+        return tuple(self.columns[i] if self.columns else str(i) for i in self._pipeline.targets)
+
+    def __repr__(self) -> str:
+        return (
+            f"Model(window={self.window}, horizon={self.horizon}, basis={self.basis!r}, "
+            f"n_channels={self.n_channels}, n_features={self.n_features})"
+        )
+
+    def predict(self, windows: Any) -> FloatArray:
+        """``(n, window, channels)`` to ``(n, horizon, targets)``, in the series' own units."""
+        return self._pipeline.run(self._checked(windows))[0]
+
+    def transform(self, windows: Any) -> FloatArray:
+        """``(n, window, channels)`` to the learned features, ``(n, n_features)``."""
+        return self._pipeline.run(self._checked(windows))[1]
+
+    def predict_interval(self, windows: Any, level: float = 0.9) -> tuple[FloatArray, FloatArray]:
+        """The lower and upper ends around ``predict`` that should hold a share ``level`` of the outcomes."""
+        windows = self._checked(windows)
+        widths = self._pipeline.half_widths(windows, level)
+        forecasts = self._pipeline.run(windows)[0]
+        return forecasts - widths, forecasts + widths
+
+    def forecast(self, series: Any) -> FloatArray:
+        """The rows after ``series``, ``(horizon, targets)``. A list of series gives one such block for each."""
+        forecasts = self.predict(self._last_windows(series))
+        return forecasts if is_several(series) else forecasts[0]
+
+    def forecast_interval(self, series: Any, level: float = 0.9) -> tuple[FloatArray, FloatArray]:
+        """The lower and upper ends around ``forecast``."""
+        lower, upper = self.predict_interval(self._last_windows(series), level)
+        return (lower, upper) if is_several(series) else (lower[0], upper[0])
+
+    def save(self, path: PathLike) -> None:
+        """Write one npz file. If this fails, whatever was at ``path`` is still whole."""
+        tree = {
+            "pipeline": self._pipeline.to_tree(),
+            "columns": None if self.columns is None else list(self.columns),
+            "notes": list(self.notes),
+            "reading": self._reading,
+        }
+        write_archive(path, "forecast model", tree)
+
+    @classmethod
+    def _from_section(cls, stored: Section) -> "Model":
+        pipeline = Pipeline.from_section(stored.section("pipeline"))
+        reading = stored.value("reading", dict) if stored.has("reading") else None
+        try:
+            json.dumps(reading, allow_nan=False)
+        except ValueError:
+            raise InputError("its reading choices hold NaN or infinity.") from None
+        return cls(
+            pipeline, stored_columns(stored, pipeline.encoder.n_channels), stored.items("notes", str), reading
+        )
+
+    def _checked(self, windows: Any) -> FloatArray:
+        array = as_floats(windows, "windows")
+        if array.shape[1:] != (self.window, self.n_channels):
+            hint = " For the rows after a (time, channels) series, call forecast." if array.ndim == 2 else ""
+            raise InputError(
+                f"windows must have the shape (n, {self.window}, {self.n_channels}), not {array.shape}.{hint}"
+            )
+        check_finite(array, "windows", self.columns)
+        return array
+
+    def _last_windows(self, series: Any) -> FloatArray:
+        segments, _ = as_segments(series, self.columns)
+        if (channels := segments[0].shape[1]) != self.n_channels:
+            raise InputError(
+                f"The series has {channels} channels, but the model was fitted on {self.n_channels}."
+            )
+        if (rows := min(map(len, segments))) < self.window:
+            raise InputError(
+                f"The series has {rows} rows, but the model's window needs {self.window}. Pass more."
+            )
+        return np.stack([segment[-self.window :] for segment in segments])

@@ -46,6 +46,14 @@ class Network:
             self.activation,
         )
 
+    def scaled(self, gains: FloatArray) -> "Network":
+        """The network whose output is ``self(x) * gains``."""
+        return Network(
+            (*self.weights[:-1], self.weights[-1] * gains),
+            (*self.biases[:-1], self.biases[-1] * gains),
+            self.activation,
+        )
+
     def to_tree(self) -> Tree:
         tree: Tree = {"layers": len(self.weights), "activation": self.activation}
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):

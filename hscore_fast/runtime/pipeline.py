@@ -5,15 +5,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from hscore_fast.basis.series import FloatArray
+from hscore_fast.errors import InputError
+from hscore_fast.limits import MAX_HORIZON, checked_count
+from hscore_fast.runtime.archive import Section, Tree
 from hscore_fast.runtime.encoder import Encoder
+from hscore_fast.runtime.intervals import Intervals
 from hscore_fast.runtime.network import Network
+
+
+def linear_path(windows: FloatArray, filters: FloatArray) -> FloatArray:
+    """Each target's last value plus its filter ``(window, horizon)`` on the rows' distances from that value.
+
+    ``windows`` is ``(n, window, targets)``, ``filters`` is ``(targets, window, horizon)``, and the result is
+    ``(n, horizon, targets)``. A shift or a change of unit in the input passes through exactly.
+    """
+    last = windows[:, -1:]
+    distances = np.subtract(windows.transpose(2, 0, 1), last.transpose(2, 0, 1), dtype=np.float64, order="C")
+    return last + (distances @ filters).transpose(1, 2, 0)
 
 
 @dataclass(frozen=True, eq=False)
 class Pipeline:
-    """``features = readout(encoder(window))``; ``head(features)`` is the forecast in the scaler's units.
+    """``forecast = base + scale * head(features)``, where ``features = readout(encoder(window))``.
 
-    ``targets`` are channel positions, and the head's output is ``(horizon, targets)`` flattened.
+    ``base`` is the linear path where there are ``filters``, and else the scaler's mean. ``targets`` are channel
+    positions, and the head's output is ``(horizon, targets)`` flattened.
     """
 
     encoder: Encoder
@@ -21,14 +37,69 @@ class Pipeline:
     head: Network
     targets: tuple[int, ...]
     horizon: int = 1
+    filters: FloatArray | None = None
+    intervals: Intervals | None = None
+
+    def base(self, windows: FloatArray) -> FloatArray:
+        targets = list(self.targets)
+        if self.filters is None:
+            return self.encoder.scaler.mean[targets]
+        return linear_path(windows[:, :, targets], self.filters)
+
+    def forecasts_from(self, windows: FloatArray, features: FloatArray) -> FloatArray:
+        learned = self.head(features).reshape(len(windows), self.horizon, len(self.targets))
+        return self.base(windows) + learned * self.encoder.scaler.scale[list(self.targets)]
 
     def run(self, windows: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Forecasts ``(n, horizon, targets)`` in the series' units, and features ``(n, n_features)``."""
-        targets, scaler = list(self.targets), self.encoder.scaler
-        forecasts = np.empty((len(windows), self.horizon, len(targets)))
+        """Forecasts ``(n, horizon, targets)`` in the series' units, and features ``(n, n_features)``.
+
+        The work goes block by block, so spectra and states never outgrow the cache.
+        """
+        forecasts = np.empty((len(windows), self.horizon, len(self.targets)))
         features = np.empty((len(windows), self.readout.n_outputs))
         for block in self.encoder.blocks(len(windows)):
             features[block] = self.readout(self.encoder(windows[block]))
-            scaled = self.head(features[block]).reshape(-1, self.horizon, len(targets))
-            forecasts[block] = scaled * scaler.scale[targets] + scaler.mean[targets]
+            forecasts[block] = self.forecasts_from(windows[block], features[block])
         return forecasts, features
+
+    def calibrated_intervals(self) -> Intervals:
+        if self.intervals is None:
+            raise InputError(
+                "This model has no intervals: the paper's recipe has none, and the others need at least ten "
+                "training windows. Fit the default forecaster on more rows."
+            )
+        return self.intervals
+
+    def half_widths(self, windows: FloatArray, level: float) -> FloatArray:
+        intervals = self.calibrated_intervals()
+        widths = np.empty((len(windows), *intervals.factors_at(level).shape))
+        for block in self.encoder.blocks(len(windows)):
+            widths[block] = intervals.half_widths(windows[block][:, :, list(self.targets)], level)
+        return widths
+
+    def to_tree(self) -> Tree:
+        return {
+            "encoder": self.encoder.to_tree(),
+            "readout": self.readout.to_tree(),
+            "head": self.head.to_tree(),
+            "targets": [int(target) for target in self.targets],
+            "horizon": self.horizon,
+            "filters": self.filters,
+            "intervals": None if self.intervals is None else self.intervals.to_tree(),
+        }
+
+    @classmethod
+    def from_section(cls, stored: Section) -> "Pipeline":
+        encoder = Encoder.from_section(stored.section("encoder"))
+        horizon = checked_count("horizon", stored.value("horizon", int), MAX_HORIZON)
+        targets = stored.items("targets", int)
+        count = len(targets)
+        if not (0 < count == len(set(targets)) and 0 <= min(targets) <= max(targets) < encoder.n_channels):
+            raise InputError("its targets are not among its channels.")
+        readout = Network.from_section(stored.section("readout"), encoder.n_states)
+        head = Network.from_section(stored.section("head"), readout.n_outputs, horizon * count)
+        filters = stored.array("filters", count, encoder.window, horizon) if stored.has("filters") else None
+        intervals = None
+        if stored.has("intervals"):
+            intervals = Intervals.from_section(stored.section("intervals"), horizon, count)
+        return cls(encoder, readout, head, targets, horizon, filters, intervals)

@@ -1,0 +1,54 @@
+"""From checked series to a frozen model, by whichever solver the settings name."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hscore_fast.basis.series import FloatArray, Names, count_windows
+from hscore_fast.estimators.calibration import Validation
+from hscore_fast.estimators.gradient import refit_by_gradient
+from hscore_fast.estimators.learner import Learner
+from hscore_fast.estimators.paper import fit_paper
+from hscore_fast.estimators.settings import Settings
+from hscore_fast.progress import Report
+from hscore_fast.runtime.model import Model
+
+
+class Fit(NamedTuple):
+    """The paper's recipe validates nothing, and only the closed-form solver can go on learning."""
+
+    model: Model
+    validation: Validation | None = None
+    learner: Learner | None = None
+
+
+def fit_segments(
+    segments: Sequence[FloatArray],
+    names: Names | None,
+    settings: Settings,
+    report: Report = lambda done, total: None,
+) -> Fit:
+    targets = settings.target_positions(segments[0].shape[1], names)
+    count_windows(segments, settings.window, settings.horizon)
+    if settings.solver == "paper":
+        (model,) = fit_paper(
+            segments,
+            basis="fft" if settings.basis == "auto" else settings.basis,
+            seeds=[settings.random_state],
+            window=settings.window,
+            horizon=settings.horizon,
+            targets=targets,
+            names=names,
+            n_features=settings.n_features,
+            nested=settings.nested,
+            progress=report,
+            **({} if settings.units is None else {"units": settings.units}),  # type: ignore[arg-type]
+        )
+        return Fit(model)
+    learner = Learner(settings, targets)
+    for segment in segments:
+        learner.add(segment, report=report)
+    pipeline, validation = learner.solve(report)
+    if settings.solver == "closed_form":
+        return Fit(Model(pipeline, names), validation, learner)
+    pipeline, validation, notes = refit_by_gradient(pipeline, segments, settings, report)
+    return Fit(Model(pipeline, names, notes), validation)

@@ -1,0 +1,115 @@
+"""The closed-form fit, fed in chunks cut anywhere, in memory that does not grow with the rows."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from hscore_fast.basis.series import FloatArray, Spans, count_windows
+from hscore_fast.errors import InputError
+from hscore_fast.estimators.calibration import Recipe, Validation, calibrate
+from hscore_fast.estimators.moments import Moments
+from hscore_fast.estimators.settings import Settings
+from hscore_fast.progress import Report
+from hscore_fast.runtime.pipeline import Pipeline
+
+SAMPLE_WINDOWS = 32_768
+_PENDING_WINDOWS = 4_096
+# The sums of one validation block: 256 MiB in float64.
+_MAX_SUMS = 1 << 25
+
+
+def check_size(settings: Settings, n_targets: int) -> None:
+    size = n_targets * settings.span * (settings.span + (settings.units or 256))
+    if size > _MAX_SUMS:
+        raise InputError(
+            f"{n_targets:,} targets with a window of {settings.window:,} and a horizon of {settings.horizon:,} need "
+            f"{size:,} sums, above the limit of {_MAX_SUMS:,}. Use fewer targets, or a shorter window or horizon."
+        )
+
+
+class Sample:
+    """The first ``most`` windows, as unbroken runs of rows. How the rows were cut leaves no trace in them."""
+
+    def __init__(self, span: int, most: int = SAMPLE_WINDOWS) -> None:
+        self._span, self.room = span, most
+        self._runs: list[list[FloatArray]] = []
+        self._open_runs: dict[Hashable, list[FloatArray]] = {}
+
+    def take(self, rows: FloatArray, key: Hashable, extends: bool) -> FloatArray:
+        """Keep what fits, and return the rows of the other windows.
+
+        With ``extends``, the first ``span - 1`` rows end the run that this key gave before.
+        """
+        taken = min(len(rows) - self._span + 1, self.room)
+        self.room -= taken
+        if not extends:
+            self._open_runs[key] = [rows[: self._span - 1].copy()]
+            self._runs.append(self._open_runs[key])
+        self._open_runs[key].append(rows[self._span - 1 :][:taken].copy())
+        return rows[taken:]
+
+    def segments(self) -> list[FloatArray]:
+        return [np.concatenate(run, dtype=np.float64) for run in self._runs]
+
+
+class Learner:
+    """Choices are made on the first ``SAMPLE_WINDOWS`` windows, and the weights are solved from all of them.
+
+    Until that sample is full, ``solve`` chooses afresh. So chunks give the same model as one piece.
+    """
+
+    def __init__(self, settings: Settings, targets: tuple[int, ...]) -> None:
+        check_size(settings, len(targets))
+        self.settings, self.targets, self.count = settings, targets, 0
+        self.sample = Sample(settings.span)
+        # For each key: its last rows, too few for a window, and whether its run has had a window.
+        self._tails: dict[Hashable, tuple[FloatArray, bool]] = {}
+        self._longest = np.empty((0, 1))
+        self._pending: list[FloatArray] = []
+        self._pending_windows = 0
+        self._fitted: tuple[Recipe, Validation, Moments] | None = None
+
+    def add(
+        self, rows: FloatArray, key: Hashable = None, continues: bool = False, report: Report | None = None
+    ) -> None:
+        """``rows`` are checked and ``(time, channels)``. With ``continues`` they follow this key's last rows."""
+        span, extends = self.settings.span, False
+        if continues and key in self._tails:
+            tail, extends = self._tails[key]
+            rows = np.concatenate([tail, rows])
+        self._tails[key] = rows[1 - span :].copy(), extends or len(rows) >= span
+        if len(rows) < span:
+            self._longest = max(self._longest, self._tails[key][0], key=len)
+            return
+        self.count += len(rows) - span + 1
+        if self.sample.room:
+            self._fitted = None
+            rows = self.sample.take(rows, key, extends)
+        # Many short pieces are accumulated together, since each update has a fixed cost.
+        for start in range(0, len(rows) - span + 1, _PENDING_WINDOWS):
+            self._pending.append(rows[start : start + _PENDING_WINDOWS + span - 1].astype(np.float64))
+            self._pending_windows += len(self._pending[-1]) - span + 1
+            if self._pending_windows >= _PENDING_WINDOWS:
+                self._catch_up()
+                if report is not None:
+                    report(start, len(rows))
+
+    def calibrated(self, report: Report | None = None) -> tuple[Recipe, Validation]:
+        if not self.count:
+            count_windows([self._longest], self.settings.window, self.settings.horizon)
+        return calibrate(self.sample.segments(), self.settings, self.targets, report)
+
+    def _catch_up(self, report: Report | None = None) -> tuple[Recipe, Validation, Moments]:
+        if self._fitted is None:
+            recipe, validation = self.calibrated(report)
+            moments = recipe.new_moments(self.settings.forgetting).update(recipe.encoder, validation.spans)
+            self._fitted = recipe, validation, moments
+        recipe, _, moments = self._fitted
+        if self._pending:
+            pending, self._pending, self._pending_windows = self._pending, [], 0
+            moments.update(recipe.encoder, Spans(pending, self.settings.span))
+        return self._fitted
+
+    def solve(self, report: Report | None = None) -> tuple[Pipeline, Validation]:
+        recipe, validation, moments = self._catch_up(report)
+        return recipe.solve(moments.sums()), validation
