@@ -1,0 +1,184 @@
+"""What a cell of a table means: a number, a missing value, a moment or a word."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, time
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hscore_fast.errors import InputError
+
+MISSING_WORDS = frozenset(
+    {"", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "?", "-", "--", "–", "—", "#n/a"}
+)
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WEEKDAY = r"(?:[a-z]{3,9},? )?"
+DATE = re.compile(
+    r"(?:\d{4}([-/.])\d{1,2}\1\d{1,2}|\d{1,2}([-/.])\d{1,2}\2(?:\d{4}|\d\d)|\d{4}-\d\d$|\d{8}(?=[T ]\d)"
+    rf"|{_WEEKDAY}(?:\d{{1,2}}[ /-])?{_MONTH}[ /-]\d.*)(?=$|[T ,_])",
+    re.IGNORECASE,
+)
+TIME_OF_DAY = re.compile(r"\d{1,2}(?::\d\d|([:.])\d\d\1\d\d(?:[.,]\d+)?)(?: ?[ap]m)?(?:Z|[+-][\d:]+)?$", re.I)
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+"
+    return re.compile(rf"[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?", re.I)
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def _tidy(text: str) -> str:
+    """Without the spaces, wide digits and other ways to write a minus sign that typing leaves."""
+    text = unicodedata.normalize("NFKC", text).strip().replace("−", "-").removesuffix("%").rstrip()
+    if text[:1] == "(" and text[-1:] == ")":
+        return "-" + text[1:-1]
+    return "-" + text[:-1] if text[-1:] == "-" else text
+
+
+def number_in(cell: Any, decimal: str = ".") -> float | None:
+    """The number that ``cell`` holds, or None."""
+    if not isinstance(cell, str):
+        return float(cell) if isinstance(cell, Real | np.bool_) and not abs(cell) > 1.7e308 else None
+    text = _tidy(cell)
+    if not _NUMBER[decimal].fullmatch(text):
+        return _TRUTH.get(text.lower())
+    return float(re.sub(rf"[^\deE+\-{decimal}]", "", text).replace(",", "."))
+
+
+def is_blank(cell: Any) -> bool:
+    return not cell.strip() if isinstance(cell, str) else bool(pd.isna(cell))
+
+
+def kind_of(cell: Any, missing: frozenset[str] = MISSING_WORDS) -> str:
+    """One of blank, missing, number, date (with or without a time), time (of day) and word."""
+    if is_blank(cell):
+        return "blank"
+    if isinstance(cell, date | time):
+        return "date" if isinstance(cell, date) else "time"
+    if not isinstance(cell, str):
+        return "number" if isinstance(cell, Real | np.bool_) else "word"
+    text = cell.strip()
+    if text.casefold() in missing:
+        return "missing"
+    if _NUMBER["."].fullmatch(text):
+        return "number"
+    # 10.11.12 could be either; a column's other cells decide.
+    if TIME_OF_DAY.match(text):
+        return "time"
+    if DATE.match(text):
+        return "date"
+    return "word" if number_in(text) is None and number_in(text, ",") is None else "number"
+
+
+def text_of(cell: Any) -> str:
+    """``cell`` as a name or a key. 7 and 7.0 are the same."""
+    if is_blank(cell):
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return unicodedata.normalize("NFC", str(cell).strip())
+
+
+def shown(cell: Any) -> str:
+    text = text_of(cell)
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    quoted = [repr(name) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def decimal_marks(
+    samples: dict[str, Sequence[Any]], stated: str | None, likely: str | None, source: str
+) -> tuple[dict[str, str], list[str]]:
+    """Each column's decimal mark, from its cells or else the other columns', and notes on any assumption.
+
+    ``likely`` settles a file in which every number with a mark is like 1,234.
+    """
+    if stated:
+        return dict.fromkeys(samples, stated), []
+    marks, unclear = {}, {}
+    for name, cells in samples.items():
+        votes = {".": 0, ",": 0}
+        for cell in {cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)}:
+            readable = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(_tidy(cell))]
+            if len(readable) == 1:
+                votes[readable[0]] += 1
+            elif readable:
+                unclear[name] = cell
+        if any(votes.values()):
+            marks[name] = max(votes, key=votes.__getitem__)
+    found = list(marks.values())
+    usual = max(".,", key=found.count) if found else None
+    notes = []
+    for name, cell in unclear.items():
+        if name in marks or ("," not in cell and usual != ","):
+            continue
+        if not (usual := usual or likely):
+            raise InputError(
+                f"In {source}, column {name!r}, the comma of {shown(cell)} could mark decimals or thousands. "
+                "Pass --decimal , or --decimal ."
+            )
+        if not found or usual not in cell:
+            read = text_of(number_in(cell, usual))
+            notes = [f"Read {shown(cell)} in {name!r} as {read}. If that is wrong, pass --decimal."]
+    return {name: marks.get(name, usual or ".") for name in samples}, notes
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column's values, NaN where there is none, and which cells hold something else, or None for none."""
+
+    values: NDArray[np.float64]
+    strays: NDArray[np.bool_] | None
+
+
+def to_numbers(column: pd.Series, decimal: str, missing: Sequence[str | float]) -> Numbers:
+    """Reads ``column``. Infinity is a stray, like a word; ``missing`` adds to the usual missing words."""
+    if column.dtype.kind in "fiub":
+        values = column.to_numpy(np.float64, na_value=np.nan, copy=True)
+        strays = np.isinf(values)
+    else:
+        codes, cells = pd.factorize(column.to_numpy(object))
+        words = missing_words(missing)
+        read = [_reading(cell, decimal, words) for cell in cells]
+        # The code of an empty cell is -1.
+        values = np.array([*read, np.nan])[codes]
+        strays = np.isinf(values)
+    for mark in missing:
+        if isinstance(mark, float):
+            with np.errstate(over="ignore"):
+                values[(values == mark) | (values == float(np.float32(mark)))] = np.nan
+    if not strays.any():
+        return Numbers(values, None)
+    values[strays] = np.nan
+    return Numbers(values, strays)
+
+
+def _reading(cell: Any, decimal: str, words: frozenset[str]) -> float:
+    """NaN for a missing value and infinity for a stray."""
+    if isinstance(cell, float):
+        return cell
+    if isinstance(cell, str) and cell.strip().casefold() in words:
+        return np.nan
+    number = number_in(cell, decimal)
+    return np.inf if number is None else number
+
+
+def missing_words(missing: Sequence[str | float]) -> frozenset[str]:
+    return MISSING_WORDS | {mark.casefold() for mark in missing if isinstance(mark, str)}

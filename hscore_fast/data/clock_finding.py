@@ -1,0 +1,152 @@
+"""Finding which columns hold the time, and how they write it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hscore_fast.data import names as hints
+from hscore_fast.data.cells import DATE, TIME_OF_DAY, shown, text_of, to_numbers
+from hscore_fast.data.clock import NO_TIME, SHORT_DATE, Clock, Ticks, texts_of
+from hscore_fast.errors import InputError
+
+_PARTS = {"year": 0, "month": 1, "day": 2, "hour": 3, "hr": 3, "minute": 4, "second": 5}
+
+
+def find_clock(
+    columns: dict[str, pd.Series], kinds: dict[str, str], marks: dict[str, str], stated: Sequence[str]
+) -> Clock | None:
+    """The clock in the ``stated`` columns, or else in whichever look most like one."""
+    among = list(stated or columns)
+    dates = sorted((name for name in among if kinds[name] == "date"), key=lambda n: columns[n].nunique() < 2)
+    daytimes = [name for name in among if kinds[name] == "time"]
+    numeric = [name for name in among if kinds[name] == "number"]
+    parts = {_PARTS[name.casefold()]: name for name in numeric if name.casefold() in _PARTS}
+    # Two-digit years and dotted times look alike; the date comes first.
+    dotted = [name for name in daytimes if DATE.match(texts_of(columns[name]).max())]
+    if (
+        not dates
+        and dotted
+        and (
+            len(daytimes) > 1
+            or not texts_of(columns[dotted[0]]).max() < "24"
+            or "time" not in dotted[0].casefold()
+        )
+    ):
+        dates = [daytimes.pop(daytimes.index(dotted[0]))]
+    for name in dates:
+        if texts_of(columns[name]).str.contains(r"[ T_].*\d[:.]\d").any() and not _all_midnight(
+            columns[name]
+        ):
+            return Clock((name,), "date", offset=_offset(columns[name]))
+    if dates and (second := next(iter(daytimes), parts.get(3))):
+        return Clock((dates[0], second), "date", offset=_offset(columns[second]) if daytimes else None)
+    counts = [_counting_clock(name, columns[name], marks[name], bool(stated)) for name in numeric]
+    found = sorted(
+        filter(None, counts), key=lambda c: (c.style == "elapsed", not hints.mentions_time(c.columns[0]))
+    )
+    if found and found[0].style == "epoch" and (not dates or hints.mentions_time(found[0].columns[0])):
+        return found[0]
+    if dates:
+        return Clock((dates[0],), "date", offset=_offset(columns[dates[0]]))
+    if 0 in parts and 1 in parts:
+        count = next(place for place in range(7) if place not in parts)
+        return Clock(tuple(parts[place] for place in range(count)), "parts")
+    if daytimes and not (found and found[0].style != "elapsed"):
+        return Clock((daytimes[0],), "daytime")
+    if found and found[0].style == "compact" and (second := next(iter(daytimes), parts.get(3))):
+        return Clock((*found[0].columns, second), "date")
+    return next(iter(found), None)
+
+
+def _all_midnight(column: pd.Series) -> bool:
+    return bool(texts_of(column.dropna()).str.contains(r"[ T]00:00(?::00)?$").mean() > 0.99)
+
+
+def _offset(column: pd.Series) -> int | None:
+    """Minutes east of UTC, as the last timestamp states them."""
+    last = next(
+        (text for text in map(text_of, column[::-1]) if DATE.match(text) or TIME_OF_DAY.match(text)), ""
+    )
+    zone = re.search(r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)$", last)
+    if zone is None:
+        return None
+    return (-1 if zone[1] == "-" else 1) * (60 * int(zone[2] or 0) + int(zone[3] or 0))
+
+
+def _counting_clock(name: str, column: pd.Series, decimal: str, stated: bool) -> Clock | None:
+    """The clock in a column of numbers, if it is one."""
+    named, only_time = stated or hints.mentions_time(name), stated or hints.names_a_clock(name)
+    numbers = to_numbers(column if named or only_time else column[:256], decimal, ()).values
+    numbers = numbers[np.isfinite(numbers)]
+    if not len(numbers) or (not stated and (hints.names_an_id(name) or hints.names_an_index(name))):
+        return None
+    steps, middle = np.diff(numbers), float(np.median(numbers))
+    moves = steps[steps != 0]
+    one_way = len(moves) > 0 and max(np.mean(moves > 0), np.mean(moves < 0)) >= 0.9
+    typical = float(np.median(np.abs(moves))) if len(moves) else 0.0
+    steady = one_way and len(moves) > 3 and np.mean(np.abs(np.abs(moves) - typical) < typical / 10) > 0.7
+    if named and not (numbers % 1).any() and 190_000 < middle and str(int(middle))[:2] in ("19", "20"):
+        if (Clock((name,), "compact").read([pd.Series(numbers)]) != NO_TIME).all():
+            return Clock((name,), "compact")
+    for unit in (1.0, 1e-3, 1e-6, 1e-9):
+        if named and 1e8 < middle * unit < 4.2e9 and (only_time or one_way):
+            return Clock((name,), "epoch", unit, decimal=decimal)
+        if steady and 1e9 < middle * unit < 2.2e9 and not hints.names_a_total(name):
+            return Clock((name,), "epoch", unit, decimal=decimal)
+    if named and 20_000 < middle < 80_000:
+        in_seconds = typical * 86_400
+        by_the_second = (
+            0 < typical < 1 and abs(in_seconds - round(in_seconds)) < 0.01 < (typical * 1e3 + 0.005) % 1
+        )
+        if "date" in name.casefold() or by_the_second:
+            return Clock((name,), "serial", decimal=decimal)
+    if stated or (only_time and one_way and (steady or name != "T")):
+        unit = hints.seconds_per_unit(name)
+        while unit > 2e-9 and np.abs(numbers).max() * unit > 4e8:
+            unit = 10.0 ** (np.ceil(np.log10(unit)) - 3)
+        return Clock((name,), "elapsed", float(unit), decimal=decimal)
+    return None
+
+
+def settle_order(
+    clock: Clock, columns: Sequence[pd.Series], stated: str | None, usual: str | None, source: str
+) -> tuple[Clock, list[str]]:
+    """Decides between day first and month first. ``usual`` settles dates that read equally well both ways."""
+    texts = (
+        texts_of(columns[0])
+        if clock.style == "date" and columns[0].dtype.kind != "M"
+        else pd.Series([], dtype="string")
+    )
+    fields = texts.str.extract(SHORT_DATE).dropna().drop_duplicates()
+    if not len(fields):
+        return clock, []
+    if stated:
+        return replace(clock, order=stated), []
+    example = texts[fields.index[0]]
+    day_first, month_first = (int((fields[place].astype(int) > 12).sum()) for place in (0, 1))
+    if day_first != month_first or "." in example[:3]:
+        order = "dmy" if day_first >= month_first else "mdy"
+        if (fields[2].str.len() == 4).all():
+            return replace(clock, order=order), []
+    else:
+        # Read the wrong way, consecutive days lie a month apart.
+        spread = {order: _unevenness(replace(clock, order=order).read(columns)) for order in ("dmy", "mdy")}
+        best = min(spread, key=spread.__getitem__)
+        order = best if max(spread.values()) > 5 * spread[best] else usual or ""
+        if not order and (fields[0].astype(int) != fields[1].astype(int)).any():
+            raise InputError(
+                f"In {source}, the date {shown(example)} could have the day or the month first. "
+                "Pass --date-order dmy or --date-order mdy."
+            )
+        order = order or "dmy"
+    first = {"dmy": "day", "mdy": "month", "ymd": "year"}[order]
+    note = f"Read dates such as {shown(example)} with the {first} first. If that is wrong, pass --date-order."
+    return replace(clock, order=order), [note]
+
+
+def _unevenness(times: Ticks) -> float:
+    steps = np.diff(np.unique(times[times != NO_TIME]))
+    return float(steps.max() / np.median(steps)) if len(steps) else 1.0

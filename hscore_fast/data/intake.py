@@ -1,0 +1,237 @@
+"""The one pass over the files: cells become numbers, times and keys, and go to a spool."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hscore_fast.data.cells import counted, is_blank, listed, shown, text_of, to_numbers
+from hscore_fast.data.choices import Choices
+from hscore_fast.data.clock import DAY, NO_TIME, Ticks
+from hscore_fast.data.header import is_comment
+from hscore_fast.data.layout import Layout, has_all, lay_out, resolve
+from hscore_fast.data.names import flag, names_an_id
+from hscore_fast.data.options import ReadOptions
+from hscore_fast.data.ordering import Rows, Spool
+from hscore_fast.data.source import Source
+from hscore_fast.errors import InputError
+
+# A row's number holds its file's above this many bits.
+FILE_BITS = 40
+_SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average)\W*", re.IGNORECASE)
+
+
+@dataclass
+class Tally:
+    """How many there were, and where the first one is."""
+
+    count: int = 0
+    first: str = ""
+
+    def add(self, which: NDArray[np.bool_], cells: pd.Series, label: str) -> None:
+        if which.any() and not self.count:
+            place = int(which.argmax())
+            infinite = isinstance(cells.iloc[place], float) and np.isinf(cells.iloc[place])
+            cell = "infinity" if infinite else shown(cells.iloc[place])
+            self.first = f"{cell} in row {cells.index[place]}" + (f" of {label}" if label else "")
+        self.count += int(which.sum())
+
+
+class Intake:
+    """Reads sources in turn. ``split`` is ``file`` or ``run`` where those, and not a column, are the keys.
+
+    The spool holds ``columns``; one of text holds a hash of each cell, which is enough to find ids by.
+    """
+
+    def __init__(self, options: ReadOptions, usual: Choices, split: str | None, several: bool) -> None:
+        self.options, self.usual, self.split, self._several = options, usual, split, several
+        self.missing = tuple(dict.fromkeys((*options.missing, *(_mark(mark) for mark in usual.missing))))
+        self.notes: list[str] = []
+        self.restarts = 0
+        self.files = 0
+        self._direction = 0
+        self._last_time: int | None = None
+        self._wordy, self._timeless = Tally(), Tally()
+
+    def read(self, source: Source) -> None:
+        layout = lay_out(source, self.options, self.usual, self.missing)
+        if not self.files:
+            self._begin(source, layout)
+        self.clock = layout.clock
+        names = self._own_names(source, layout)
+        places = {name: position for position, name in enumerate(layout.names)}
+        plain = {places[name]: layout.marks[name] for name in names if layout.kinds[name] == "number"}
+        for frame in source.blocks(plain):
+            if len(frame):
+                self._add(frame.set_axis(layout.names, axis=1), layout, names, source.label)
+        self.notes += [note for note in (*source.notes, *layout.notes) if note not in self.notes][
+            : max(8 - len(self.notes), 0) if self.files else None
+        ]
+        self.files += 1
+
+    def _begin(self, source: Source, layout: Layout) -> None:
+        self.layout, self.label, self.sheet = layout, source.label, source.sheet
+        taken = {layout.id, *(layout.clock.columns if layout.clock else ())} - {*layout.wanted}
+        self.columns = [
+            name
+            for name in layout.names
+            if name not in taken
+            and (
+                not layout.wanted
+                or name in layout.wanted
+                or layout.kinds[name] != "number"
+                or names_an_id(name)
+            )
+        ]
+        self.text = [layout.kinds[name] != "number" and name not in layout.wanted for name in self.columns]
+        self.strays = [Tally() for _ in self.columns]
+        self.spool = Spool(len(self.columns))
+        self.named = source.named if layout.names == source.names else self.usual.named
+        self.usual = replace(
+            self.usual,
+            columns=tuple(layout.names),
+            named=self.named,
+            date_order=(layout.clock and layout.clock.order) or self.usual.date_order,
+        )
+
+    def _own_names(self, source: Source, layout: Layout) -> list[str]:
+        """This file's spelling of the first file's columns."""
+        if (layout.clock is None) != (self.layout.clock is None) or (layout.id is None) != (
+            self.layout.id is None
+        ):
+            raise InputError(
+                f"Only one of {self.label} and {source.label} has a time or id column. Read them separately, "
+                "or pass --time none."
+            )
+        if not has_all(self.columns, layout.names):
+            absent = [name for name in self.columns if not has_all([name], layout.names)]
+            raise InputError(
+                f"{source.label} lacks {listed(absent)} of {self.label}. Name the columns that all the files "
+                "have with --columns."
+            )
+        return resolve(self.columns, layout.names, source.label)
+
+    def _add(self, frame: pd.DataFrame, layout: Layout, names: list[str], label: str) -> None:
+        values = np.empty((len(frame), len(names)), order="F")
+        strays: dict[int, NDArray[np.bool_]] = {}
+        has_number = np.zeros(len(frame), bool)
+        for position, name in enumerate(names):
+            if self.text[position]:
+                codes, texts = _distinct(frame[name])
+                values[:, position] = (pd.util.hash_array(np.array(texts, object)) >> np.uint64(12))[codes]
+                continue
+            numbers = to_numbers(frame[name], layout.marks[name], self.missing)
+            values[:, position] = numbers.values
+            has_number |= ~np.isnan(numbers.values)
+            if numbers.strays is not None:
+                strays[position] = numbers.strays
+
+        where = label if self._several else ""
+        row_numbers = (self.files << FILE_BITS) + frame.index.to_numpy(np.int64)
+        if layout.clock is None:
+            times, keep = row_numbers, self._untimed_rows(frame, has_number, strays, where)
+        else:
+            times = layout.clock.read([frame[name] for name in layout.clock.columns])
+            keep = times != NO_TIME
+            lost = _not_comments(frame, ~keep & has_number)
+            self._timeless.add(lost, frame[layout.clock.columns[0]], where)
+        for position, which in strays.items():
+            self.strays[position].add(which & keep, frame[names[position]], where)
+        if not keep.all():
+            frame, values, times, row_numbers = frame[keep], values[keep], times[keep], row_numbers[keep]
+        if not len(frame):
+            return
+
+        if layout.clock is not None and layout.clock.style == "daytime":
+            times = self._across_midnight(times)
+        keys, texts = _distinct(frame[layout.id]) if layout.id else (np.zeros(len(frame), np.intp), [""])
+        if not self._direction and len(frame) > 1:
+            grouped = np.argsort(keys, kind="stable")
+            self._direction = -1 if np.sign(np.diff(times[grouped])).sum() < 0 else 1
+        if self.split == "file":
+            texts = [label]
+        elif layout.clock is not None and layout.clock.style == "elapsed" and layout.id is None:
+            runs = self._runs(times)
+            if self.split == "run":
+                keys, texts = runs - runs[0], [str(run + 1) for run in range(runs[0], runs[-1] + 1)]
+        self._last_time = int(times[-1])
+        # In a file that is newest first, rows of equal time are too.
+        places = np.column_stack([keys, times, row_numbers * (self._direction or 1)])
+        self.spool.add(Rows(places, values), texts)
+
+    def _untimed_rows(
+        self,
+        frame: pd.DataFrame,
+        has_number: NDArray[np.bool_],
+        strays: dict[int, NDArray[np.bool_]],
+        where: str,
+    ) -> NDArray[np.bool_]:
+        """Without a clock, a row of missing values is a hole, but a blank or wordy one is no row at all."""
+        keep = _not_comments(frame, np.ones(len(frame), bool))
+        wordy = np.zeros(len(frame), bool)
+        for which in strays.values():
+            wordy |= which & ~has_number & keep
+        for name in frame.columns[frame.dtypes.map(lambda dtype: dtype.kind == "O")][:2]:
+            wordy[-1] |= _SUMMARY.fullmatch(text_of(frame[name].iloc[-1])) is not None
+        if wordy.any():
+            self._wordy.add(wordy, frame[wordy].bfill(axis=1).iloc[:, 0].reindex(frame.index), where)
+        empty = np.flatnonzero(~has_number)
+        keep[empty] &= ~frame.iloc[empty].map(lambda cell: is_blank(cell)).all(axis=1).to_numpy(bool)
+        return keep & ~wordy
+
+    def _across_midnight(self, times: Ticks) -> Ticks:
+        steps = np.diff(times, prepend=times[0] if self._last_time is None else self._last_time)
+        return times - DAY * np.cumsum((steps + DAY // 2) // DAY)
+
+    def _runs(self, times: Ticks) -> NDArray[np.intp]:
+        """Each row's run, from 0. A run begins where elapsed time falls by more than half."""
+        before = np.append(times[0] if self._last_time is None else self._last_time, times[:-1])
+        earlier, later = (before, times) if self._direction >= 0 else (times, before)
+        runs = self.restarts + np.cumsum((later < earlier // 2) & (later < earlier))
+        self.restarts = int(runs[-1])
+        return runs
+
+    def finish(self) -> None:
+        timeless = self._timeless
+        if self.clock is not None and timeless.count > max(self.spool.count / 10, 2 * bool(self.spool.count)):
+            raise InputError(
+                f"{self.label} has {counted(timeless.count, 'row')} with no readable time, from {timeless.first}. "
+                f"Pass --date-order, another column than {flag('--time', self.clock.columns[0])}, or --time none."
+            )
+        if not self.spool.count:
+            raise InputError(f"{self.label} has no rows of numbers. Pass a file that has, or see --header.")
+        if timeless.count:
+            self.notes.append(
+                f"Warning: left out {counted(timeless.count, 'row')} with no readable time, from {timeless.first}."
+            )
+        if self._wordy.count:
+            self.notes.append(
+                f"Warning: left out {counted(self._wordy.count, 'row')} of text, from {self._wordy.first}."
+            )
+
+    @property
+    def newest_first(self) -> bool:
+        return self._direction < 0
+
+
+def _mark(mark: str | float) -> str | float:
+    return mark if isinstance(mark, str) else float(mark)
+
+
+def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
+    """Each cell's position in a list of different texts."""
+    codes, cells = pd.factorize(column)
+    texts = [text_of(cell) for cell in cells.tolist()] + [""] * bool((codes < 0).any())
+    merged, distinct = pd.factorize(
+        np.array([re.sub(r"^(-?\d+)\.0+$", r"\1", text) for text in texts], object)
+    )
+    return merged[codes], distinct.tolist()
+
+
+def _not_comments(frame: pd.DataFrame, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    first = frame.iloc[:, 0]
+    if first.dtype.kind == "O" and among.any():
+        among[among] = [not is_comment(cell) for cell in first[among].tolist()]
+    return among

@@ -1,0 +1,54 @@
+"""What a column's name says about it. A name is only a hint: the values must agree."""
+
+import re
+
+_TIME_WORDS = {"time", "timestamp", "tstamp", "datetime", "date", "epoch", "ts", "utc", "unix", "ds"}
+_CLOCK_WORDS = _TIME_WORDS | {"t", "elapsed", "seconds", "tti", "step", "timestep", "year", "zeit"}
+_UNITS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
+_UNITS |= {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0, "days": 86400.0}
+_ID_ENDINGS = {"id", "uuid", "imsi", "imei", "supi", "rnti", "crnti", "pci", "nci", "ecgi", "ueid", "cellid"}
+_ID_NAMES = {"ue", "cell", "key", "site", "station", "sensor", "device", "node", "host", "user", "series"}
+_TOTAL_WORDS = {"aggr", "total", "cum", "cumulative", "counter", "accumulated"}
+
+
+def words_of(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
+def _without_remark(name: str) -> list[str]:
+    return words_of(re.sub(r"[(\[].*", "", name))
+
+
+def mentions_time(name: str) -> bool:
+    return not _TIME_WORDS.isdisjoint(words_of(name))
+
+
+def names_a_clock(name: str) -> bool:
+    """Time and its unit, and little else: ``Time (s)`` or ``elapsed_ms``, but not ``response_time``."""
+    words = {*_without_remark(name)} - {*_UNITS, "total", "sim", "in", "stamp"}
+    return bool(words) and words <= _CLOCK_WORDS
+
+
+def seconds_per_unit(name: str) -> float:
+    return next((_UNITS[word] for word in words_of(name) if word in _UNITS), 1.0)
+
+
+def names_an_id(name: str) -> bool:
+    words = _without_remark(name)
+    return bool(words) and (words[-1] in _ID_ENDINGS or (len(words) == 1 and words[0] in _ID_NAMES))
+
+
+def names_an_index(name: str) -> bool:
+    return re.fullmatch(r"unnamed:? ?\d*|index|__index_level_\d+__", name.casefold()) is not None
+
+
+def names_a_total(name: str) -> bool:
+    return not _TOTAL_WORDS.isdisjoint(words_of(name))
+
+
+def flag(option: str, name: str) -> str:
+    """A flag with a column's name, quoted so that it can be pasted into a shell."""
+    if re.search(r"""["$`\\!]""", name):
+        return "{} '{}'".format(option, name.replace("'", "'\\''"))
+    return f'{option} "{name}"'

@@ -1,0 +1,107 @@
+"""A file's channels as a DataFrame."""
+
+import re
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from hscore_fast.data.cells import counted
+from hscore_fast.data.choices import Choices
+from hscore_fast.data.clock import SECOND
+from hscore_fast.data.decisions import read_files
+from hscore_fast.data.options import ReadOptions
+from hscore_fast.data.segments import Repairs
+from hscore_fast.data.source import block_rows
+from hscore_fast.errors import InputError
+from hscore_fast.files import PathLike
+
+_FLAG = re.compile(
+    r"(?<![\w'\"-])--(columns|id|time|missing|counters|max-gap|sheet|header|date-order|decimal|encoding)\b"
+    r"""(?: (?:("[^"]*"|'[^']*'|-?\d+(?:\.\d+)?(?:e\+\d+)?)|(none|dmy|mdy|[.,](?= |$))))?"""
+)
+
+
+def read_table(
+    path: PathLike | Sequence[PathLike],
+    *,
+    columns: str | Sequence[str] | None = None,
+    id: str | None = None,
+    time: str | Sequence[str] | None = None,
+    missing: str | float | Sequence[str | float] = (),
+    counters: str | Sequence[str] | None = None,
+    max_gap: float | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """The channels of a CSV, TSV, Parquet, xlsx, JSON Lines or npy file, or of a glob or list of them.
+
+    The frame is ``(time, channels)`` float64, oldest first, with the time (in UTC) as its index, or the id and
+    the time. Short holes are filled from the past and long ones stay NaN; no row is added. ``attrs["notes"]``
+    says what was done and ``attrs["period"]`` is the sampling period in seconds. Doubts are raised as warnings.
+
+    The arguments are needed only for what a file cannot tell:
+
+    columns: the channels; by default, every column of numbers that varies and is no id or row counter.
+    id, time: the column that tells series apart, and that of the time (or date and time), or ``"none"``.
+    missing: numbers or words that mean missing, such as ``-9999``.
+    counters: running totals, to be turned into increases per row.
+    max_gap: the longest hole that is filled, in seconds, or in rows where there is no time.
+    sheet, header: a workbook's sheet; the row of column names, from 1, or 0 for none.
+    date_order, decimal, encoding: ``"dmy"``, ``"mdy"`` or ``"ymd"``; ``"."`` or ``","``; a codec's name.
+    """
+    try:
+        options = ReadOptions(
+            columns,
+            id,
+            time,
+            missing,
+            counters,
+            max_gap,
+            sheet,
+            header,
+            date_order,
+            decimal,
+            encoding,  # type: ignore[arg-type]
+        )
+        reading = read_files(path, options, Choices(), totals_by_name=False)
+    except InputError as error:
+        raise InputError(_with_keywords(str(error))) from None
+    repairs = Repairs()
+    runs = reading.runs(block_rows(reading.spool.width), repairs)
+    keys, times, values = zip(*((key, *cleaner.fill(t, v)) for key, cleaner, t, v in runs), strict=True)
+    frame = pd.DataFrame(np.concatenate(values), columns=list(reading.channels), copy=False)
+
+    clock, ticks = reading.clock, np.concatenate(times)
+    if clock is not None:
+        moments = ticks / (clock.unit * SECOND) if clock.style == "elapsed" else ticks.view("M8[ns]")
+        frame.index = pd.Index(moments, name=" ".join(clock.columns))
+    if reading.key_name is not None:
+        labels = pd.Index(keys, name=reading.key_name).repeat([len(part) for part in times])
+        frame.index = pd.MultiIndex.from_arrays([labels, frame.index])
+
+    gaps, repairs.gaps = repairs.gaps, 0
+    notes = reading.describe(repairs)
+    if gaps:
+        notes.append(
+            f"Warning: the rows have {counted(gaps, 'long gap')}. Split the frame there before fitting."
+        )
+    if unfilled := int(frame.isna().any(axis=1).sum()):
+        notes.append(f"Warning: NaN stays in {counted(unfilled, 'row')}, with no recent value to fill from.")
+    frame.attrs = {"notes": [_with_keywords(note) for note in notes], "period": reading.period}
+    for note in frame.attrs["notes"]:
+        if note.startswith("Warning: "):
+            warnings.warn(note.removeprefix("Warning: "), stacklevel=2)
+    return frame
+
+
+def _with_keywords(message: str) -> str:
+    """``message`` with the commands' flags written as this function's arguments."""
+    return _FLAG.sub(
+        lambda flag: f"{flag[1].replace('-', '_')}={flag[2] or (repr(flag[3]) if flag[3] else '...')}",
+        message,
+    )

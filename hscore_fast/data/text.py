@@ -1,0 +1,45 @@
+"""Bytes to text."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import chardet
+
+from hscore_fast.errors import InputError
+
+_SAMPLE_BYTES = 1 << 17
+# A table has too few letters to tell one legacy code page from another, so the others need --encoding.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+
+
+@contextmanager
+def open_text(
+    path: Path, label: str, encoding: str | None, legacy: str | None, *, compressed: bool
+) -> Iterator[TextIO]:
+    """``path`` as text, with every kind of line end turned into a newline.
+
+    ``legacy`` is the code page that an earlier file was said to have; it takes the place of Latin-1.
+    """
+    try:
+        with gzip.open(path) if compressed else path.open("rb") as raw:
+            if encoding is None:
+                sample = raw.read(_SAMPLE_BYTES).replace(b"\0", b"")
+                encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+                encoding = legacy if legacy and encoding == "Windows-1252" else encoding
+                raw.seek(0)
+            if encoding is None:
+                raise InputError(
+                    f"{label} is not text, Parquet, xlsx or npy. Save it as one, or pass --encoding."
+                )
+            try:
+                text = io.TextIOWrapper(raw, encoding, errors="backslashreplace")
+            except LookupError:
+                raise InputError(f"--encoding {encoding} is not a text encoding. Try cp1252.") from None
+            yield text
+    except (gzip.BadGzipFile, zlib.error, EOFError, UnicodeError) as error:
+        raise InputError(f"Cannot read {label}: {error}. Copy or export it again.") from None
