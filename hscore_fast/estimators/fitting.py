@@ -1,7 +1,9 @@
 """From checked series to a frozen model, by whichever solver the settings name."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from hscore_fast.basis.series import FloatArray, Names, count_windows
 from hscore_fast.estimators.calibration import Validation
@@ -12,11 +14,15 @@ from hscore_fast.estimators.settings import Settings
 from hscore_fast.progress import Report
 from hscore_fast.runtime.model import Model
 
+if TYPE_CHECKING:
+    from hscore_fast.data.chunks import Chunk
+
 
 class Fit(NamedTuple):
     """The paper's recipe validates nothing, and only the closed-form solver can go on learning."""
 
     model: Model
+    n_windows: int
     validation: Validation | None = None
     learner: Learner | None = None
 
@@ -28,7 +34,7 @@ def fit_segments(
     report: Report = lambda done, total: None,
 ) -> Fit:
     targets = settings.target_positions(segments[0].shape[1], names)
-    count_windows(segments, settings.window, settings.horizon)
+    count = count_windows(segments, settings.window, settings.horizon)
     if settings.solver == "paper":
         (model,) = fit_paper(
             segments,
@@ -43,12 +49,32 @@ def fit_segments(
             progress=report,
             **({} if settings.units is None else {"units": settings.units}),  # type: ignore[arg-type]
         )
-        return Fit(model)
+        return Fit(model, count)
     learner = Learner(settings, targets)
     for segment in segments:
         learner.add(segment, report=report)
     pipeline, validation = learner.solve(report)
     if settings.solver == "closed_form":
-        return Fit(Model(pipeline, names), validation, learner)
+        return Fit(Model(pipeline, names), count, validation, learner)
     pipeline, validation, notes = refit_by_gradient(pipeline, segments, settings, report)
-    return Fit(Model(pipeline, names, notes), validation)
+    return Fit(Model(pipeline, names, notes), count, validation)
+
+
+def fit_chunks(chunks: Iterable["Chunk"], names: Names, settings: Settings, report: Report) -> Fit:
+    """The closed-form solver takes one chunk at a time. The others need all the rows at once."""
+    targets = settings.target_positions(len(names), names)
+    if settings.solver == "closed_form":
+        learner = Learner(settings, targets)
+        for chunk in chunks:
+            learner.add(chunk.values, chunk.key, chunk.continues)
+            report(learner.count, 0)
+        pipeline, validation = learner.solve(report)
+        return Fit(Model(pipeline, names), learner.count, validation, learner)
+    runs: list[list[FloatArray]] = []
+    open_runs: dict[str | None, list[FloatArray]] = {}
+    for chunk in chunks:
+        if not chunk.continues:
+            runs.append([])
+            open_runs[chunk.key] = runs[-1]
+        open_runs[chunk.key].append(chunk.values)
+    return fit_segments([np.concatenate(run) for run in runs], names, settings, report)

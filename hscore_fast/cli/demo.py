@@ -1,0 +1,80 @@
+"""``hscore demo``."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hscore_fast.cli.evaluate import backtest_document, draw_backtest, print_backtest
+from hscore_fast.cli.output import JsonFlag, print_json, print_table, progress_bar, say
+from hscore_fast.errors import InputError
+from hscore_fast.files import check_output
+
+_KPI_ROWS = 3000
+
+
+class Demo(StrEnum):
+    kpi = "kpi"
+    hydrogen = "hydrogen"
+    balls = "balls"
+
+
+def demo(
+    name: Annotated[
+        Demo,
+        typer.Argument(
+            help="kpi: forecast radio KPIs. hydrogen: nine eigenfunctions of the atom. balls: slow features of video."
+        ),
+    ] = Demo.kpi,
+    seed: Annotated[int, typer.Option("--seed", min=0, help="Fixes every random draw.")] = 0,
+    steps: Annotated[
+        int | None, typer.Option("--steps", min=1, help="Training steps, for hydrogen and balls.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option("--plot", help="Where to draw. Default: hscore-NAME.png.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """See it work on generated data: no file and no network needed."""
+    plot = plot or Path(f"hscore-{name}.png")
+    check_output(plot, [])
+    if name is not Demo.kpi:
+        from hscore_fast.cli.demo_modes import run_balls, run_hydrogen
+
+        (run_hydrogen if name is Demo.hydrogen else run_balls)(seed, steps, plot, as_json)
+    elif steps is None:
+        _run_kpis(seed, plot, as_json)
+    else:
+        raise InputError("The kpi demo is solved in closed form and has no steps. Leave --steps out.")
+
+
+def _run_kpis(seed: int, plot: Path, as_json: bool) -> None:
+    from hscore_fast.data.kpis import KPI_NAMES, generate_kpis
+    from hscore_fast.estimators.settings import Settings
+    from hscore_fast.evaluation.backtest import backtest
+    from hscore_fast.kernels.isa import active_isa
+
+    if not as_json:
+        say(
+            f"Generated {_KPI_ROWS:,} rows of radio KPIs: a phone streaming video. Running on {active_isa()} kernels."
+        )
+    with progress_bar("Fitting") as report:
+        result = backtest(
+            [[generate_kpis(_KPI_ROWS, seed)]], KPI_NAMES, Settings(random_state=seed), 0.3, 0.9, report
+        )
+    if as_json:
+        print_json(
+            backtest_document(result)
+            | {"forecast": result.forecast[-1], "kernels": active_isa(), "plot": str(plot)}
+        )
+    else:
+        print_backtest(result)
+        assert result.lower is not None and result.upper is not None
+        last = (
+            values[-1, 0].tolist() for values in (result.forecast, result.lower, result.upper, result.truth)
+        )
+        say()
+        print_table(["The last row", "forecast", "from", "to", "truth"], zip(KPI_NAMES, *last, strict=True))
+        say()
+    draw_backtest(result, "Generated radio KPIs", plot, as_json)

@@ -1,0 +1,81 @@
+"""A model's error beside the baselines', and the verdict in words."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hscore_fast.basis.series import FloatArray, Names
+from hscore_fast.estimators.calibration import Validation
+from hscore_fast.evaluation.baselines import fit_baselines
+from hscore_fast.evaluation.scoring import mean_over_targets, nmse_by_target
+from hscore_fast.runtime.model import Model
+
+BASELINE_NAMES = {"mean": "the training mean", "last_value": "the last value", "ridge": "ridge"}
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """``nmse_by_target`` maps "model", "mean", "last_value" and "ridge" to one NMSE for each of ``targets``.
+
+    It is NaN for a target that does not vary over the scored rows, and ``nmse`` leaves such targets out.
+    """
+
+    targets: Names
+    nmse_by_target: dict[str, FloatArray]
+
+    @property
+    def nmse(self) -> dict[str, float]:
+        return {name: mean_over_targets(scores) for name, scores in self.nmse_by_target.items()}
+
+    @property
+    def unbeaten(self) -> tuple[str, ...]:
+        """The baselines that the model does not beat."""
+        nmse = self.nmse
+        return tuple(name for name in BASELINE_NAMES if not nmse["model"] < nmse[name])
+
+    @property
+    def verdict(self) -> str:
+        nmse = self.nmse
+        if np.isnan(nmse["model"]):
+            return "No target varies over the scored rows, so there is nothing to compare."
+        if self.unbeaten:
+            listed = " or ".join(f"{BASELINE_NAMES[name]} ({nmse[name]:.3g})" for name in self.unbeaten)
+            return f"The model (NMSE {nmse['model']:.3g}) does NOT beat {listed}."
+        best = min(BASELINE_NAMES, key=nmse.__getitem__)
+        return (
+            f"The model (NMSE {nmse['model']:.3g}) beats every baseline, and the best of them, "
+            f"{BASELINE_NAMES[best]} ({nmse[best]:.3g}), by {1 - nmse['model'] / nmse[best]:.1%}."
+        )
+
+    def _document(self) -> dict[str, Any]:
+        return {
+            "nmse": self.nmse,
+            "targets": self.targets,
+            "nmse_by_target": self.nmse_by_target,
+            "unbeaten": self.unbeaten,
+            "verdict": self.verdict,
+        }
+
+
+def scores_of(forecasts: Mapping[str, FloatArray], truth: FloatArray) -> dict[str, FloatArray]:
+    return {name: nmse_by_target(forecast, truth) for name, forecast in forecasts.items()}
+
+
+def compare_on_blocks(model: Model, validation: Validation | None) -> Comparison | None:
+    """On a fit's validation blocks, with the baselines also fitted on the other blocks."""
+    if validation is None or not validation.blocks:
+        return None
+    spans, targets, window = validation.spans, list(validation.targets), model.window
+    parts: dict[str, list[FloatArray]] = {name: [] for name in ("model", *BASELINE_NAMES)}
+    truth = []
+    for block, numbers, forecasts in validation.blocks:
+        windows, following = np.split(spans[numbers], [window], axis=1)
+        truth.append(following[:, :, targets])
+        parts["model"].append(forecasts)
+        others = np.r_[: block.start, block.stop : len(spans)]
+        for name, predict in fit_baselines(spans, others, window, targets).items():
+            parts[name].append(predict(windows))
+    joined = {name: np.concatenate(blocks) for name, blocks in parts.items()}
+    return Comparison(model.targets, scores_of(joined, np.concatenate(truth)))
