@@ -66,15 +66,13 @@ def fit_chunks(chunks: Iterable["Chunk"], names: Names, settings: Settings, repo
     if settings.solver == "closed_form":
         learner = Learner(settings, targets)
         for chunk in chunks:
-            learner.add(chunk.values, chunk.key, chunk.continues)
+            learner.add(chunk.values, chunk.continues)
             report(learner.count, 0)
         pipeline, validation = learner.solve(report)
         return Fit(Model(pipeline, names), learner.count, validation, learner)
     runs: list[list[FloatArray]] = []
-    open_runs: dict[str | None, list[FloatArray]] = {}
     for chunk in chunks:
         if not chunk.continues:
             runs.append([])
-            open_runs[chunk.key] = runs[-1]
-        open_runs[chunk.key].append(chunk.values)
+        runs[-1].append(chunk.values)
     return fit_segments([np.concatenate(run) for run in runs], names, settings, report)

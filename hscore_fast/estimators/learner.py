@@ -1,7 +1,5 @@
 """The closed-form fit, fed in chunks cut anywhere, in memory that does not grow with the rows."""
 
-from collections.abc import Hashable
-
 import numpy as np
 
 from hscore_fast.basis.series import FloatArray, Spans, count_windows
@@ -28,24 +26,22 @@ def check_size(settings: Settings, n_targets: int) -> None:
 
 
 class Sample:
-    """The first ``most`` windows, as unbroken runs of rows. How the rows were cut leaves no trace in them."""
+    """The first ``SAMPLE_WINDOWS`` windows, as unbroken runs of rows. How the rows were cut leaves no trace."""
 
-    def __init__(self, span: int, most: int = SAMPLE_WINDOWS) -> None:
-        self._span, self.room = span, most
+    def __init__(self, span: int) -> None:
+        self._span, self.room = span, SAMPLE_WINDOWS
         self._runs: list[list[FloatArray]] = []
-        self._open_runs: dict[Hashable, list[FloatArray]] = {}
 
-    def take(self, rows: FloatArray, key: Hashable, extends: bool) -> FloatArray:
+    def take(self, rows: FloatArray, extends: bool) -> FloatArray:
         """Keep what fits, and return the rows of the other windows.
 
-        With ``extends``, the first ``span - 1`` rows end the run that this key gave before.
+        With ``extends``, the first ``span - 1`` rows are the end of the last run.
         """
         taken = min(len(rows) - self._span + 1, self.room)
         self.room -= taken
         if not extends:
-            self._open_runs[key] = [rows[: self._span - 1].copy()]
-            self._runs.append(self._open_runs[key])
-        self._open_runs[key].append(rows[self._span - 1 :][:taken].copy())
+            self._runs.append([rows[: self._span - 1].copy()])
+        self._runs[-1].append(rows[self._span - 1 :][:taken].copy())
         return rows[taken:]
 
     def segments(self) -> list[FloatArray]:
@@ -62,29 +58,26 @@ class Learner:
         check_size(settings, len(targets))
         self.settings, self.targets, self.count = settings, targets, 0
         self.sample = Sample(settings.span)
-        # For each key: its last rows, too few for a window, and whether its run has had a window.
-        self._tails: dict[Hashable, tuple[FloatArray, bool]] = {}
-        self._longest = np.empty((0, 1))
+        # The current run's last rows, one too few for a window, and whether that run has had a window.
+        self._tail = self._longest_tail = np.empty((0, 1))
+        self._run_has_window = False
         self._pending: list[FloatArray] = []
         self._pending_windows = 0
         self._fitted: tuple[Recipe, Validation, Moments] | None = None
 
-    def add(
-        self, rows: FloatArray, key: Hashable = None, continues: bool = False, report: Report | None = None
-    ) -> None:
-        """``rows`` are checked and ``(time, channels)``. With ``continues`` they follow this key's last rows."""
-        span, extends = self.settings.span, False
-        if continues and key in self._tails:
-            tail, extends = self._tails[key]
-            rows = np.concatenate([tail, rows])
-        self._tails[key] = rows[1 - span :].copy(), extends or len(rows) >= span
+    def add(self, rows: FloatArray, continues: bool = False, report: Report | None = None) -> None:
+        """``rows`` are checked and ``(time, channels)``. With ``continues`` they follow the last rows added."""
+        span, extends = self.settings.span, continues and self._run_has_window
+        if continues and len(self._tail):
+            rows = np.concatenate([self._tail, rows])
+        self._tail, self._run_has_window = rows[1 - span :].astype(np.float64), extends or len(rows) >= span
         if len(rows) < span:
-            self._longest = max(self._longest, self._tails[key][0], key=len)
+            self._longest_tail = max(self._longest_tail, self._tail, key=len)
             return
         self.count += len(rows) - span + 1
         if self.sample.room:
             self._fitted = None
-            rows = self.sample.take(rows, key, extends)
+            rows = self.sample.take(rows, extends)
         # Many short pieces are accumulated together, since each update has a fixed cost.
         for start in range(0, len(rows) - span + 1, _PENDING_WINDOWS):
             self._pending.append(rows[start : start + _PENDING_WINDOWS + span - 1].astype(np.float64))
@@ -96,7 +89,7 @@ class Learner:
 
     def calibrated(self, report: Report | None = None) -> tuple[Recipe, Validation]:
         if not self.count:
-            count_windows([self._longest], self.settings.window, self.settings.horizon)
+            count_windows([self._longest_tail], self.settings.window, self.settings.horizon)
         return calibrate(self.sample.segments(), self.settings, self.targets, report)
 
     def _catch_up(self, report: Report | None = None) -> tuple[Recipe, Validation, Moments]:

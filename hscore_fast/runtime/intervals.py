@@ -14,6 +14,11 @@ LEVELS = np.concatenate([np.arange(0, 50, 5), np.arange(50, 100), [99.5, 99.9]])
 _FLOOR = 0.25
 
 
+def check_level(level: float) -> None:
+    if not (isinstance(level, Real) and 0 < level <= LEVELS[-1] + 1e-9):
+        raise InputError(f"level must be a share above 0 and at most 0.999, such as 0.9, not {level!r}.")
+
+
 def restlessness(windows: FloatArray) -> FloatArray:
     """The mean size of a step, ``(n, window, targets)`` to ``(n, targets)``."""
     return np.abs(np.diff(windows, axis=1)).sum(axis=1) / max(windows.shape[1] - 1, 1)
@@ -37,12 +42,7 @@ class Intervals:
 
     def factors_at(self, level: float) -> FloatArray:
         """``(horizon, targets)``, from the nearest stored level that is not lower."""
-        if (
-            isinstance(level, bool)
-            or not isinstance(level, Real)
-            or not 0 < float(level) <= LEVELS[-1] + 1e-9
-        ):
-            raise InputError(f"level must be a share above 0 and at most 0.999, such as 0.9, not {level!r}.")
+        check_level(level)
         return self.factors[np.searchsorted(LEVELS, float(level) - 1e-9)]
 
     def half_widths(self, windows: FloatArray, level: float) -> FloatArray:
