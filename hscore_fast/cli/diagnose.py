@@ -1,0 +1,158 @@
+"""``hscore diagnose``: which basis and how many features, before any training."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hscore_fast.cli.output import JsonFlag, note, print_json, print_table, progress_bar, say
+from hscore_fast.cli.reading import Files, print_notes, reads_files, split_names
+from hscore_fast.data.options import ReadOptions
+from hscore_fast.errors import InputError
+from hscore_fast.files import check_output
+
+if TYPE_CHECKING:
+    from hscore_fast.basis.diagnosis import Settings
+    from hscore_fast.basis.diagnosis_report import Diagnosis
+    from hscore_fast.basis.metrics import BasisScore
+    from hscore_fast.data.chunks import ChunkedRecording
+
+
+@reads_files
+def diagnose(
+    files: Files,
+    options: ReadOptions,
+    window: Annotated[int, typer.Option(help="The rows that a forecast would see.")] = 28,
+    horizon: Annotated[int, typer.Option(help="The rows that it would predict.")] = 1,
+    target: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help="The channels to predict. Default: all.")
+    ] = None,
+    taper: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A taper for the FFT, such as hann.")
+    ] = None,
+    alpha: Annotated[float, typer.Option(help="The share of the energy that the energy ranks hold.")] = 0.95,
+    reading: Annotated[
+        str, typer.Option(metavar="standardized|literal", help="How to read the paper's equations.")
+    ] = "standardized",
+    score_basis: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.npy", help="Also score this orthogonal matrix, one vector over time a row."
+        ),
+    ] = None,
+    permutations: Annotated[int, typer.Option(help="For the test against noise; 0 leaves it out.")] = 99,
+    seed: Annotated[int, typer.Option(help="Fixes the permutations.")] = 0,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw both spectra to a .png, .svg or .pdf file.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Advise a basis and a number of features, and find the dominant periods, without training."""
+    from hscore_fast.basis.diagnosis import Settings, target_positions
+    from hscore_fast.data.chunks import open_recording
+    from hscore_fast.data.formats import find_files
+
+    settings = Settings(window, horizon, taper, alpha, reading, permutations, seed)
+    check_output(plot, [*find_files(files), *([score_basis] if score_basis else [])])
+    matrix = None if score_basis is None else _read_basis(score_basis, window)
+    recording = open_recording(files, options)
+    print_notes(recording.notes)
+    names = split_names(target, recording.channels) if target else None
+    targets = target_positions(names, recording.channels, len(recording.channels))
+    report = _diagnose_chunks(recording, targets, settings)
+    score = None if matrix is None else report.score_basis(matrix)
+
+    period_text = _period_wording(recording.period)
+    if plot is not None:
+        from hscore_fast.plots.diagnosis import diagnosis_figure
+        from hscore_fast.plots.figure import save_figure
+
+        save_figure(diagnosis_figure(report, ", ".join(file.name for file in files[:3]), period_text), plot)
+        note(f"Drew {plot}.")
+    if json:
+        about = {
+            "channels": recording.channels,
+            "targets": [recording.channels[position] for position in targets],
+            "horizon": horizon,
+            "notes": recording.notes,
+        }
+        print_json(_document(report, score, recording.period) | about)
+    else:
+        _print_report(report, score, period_text)
+
+
+def _diagnose_chunks(recording: "ChunkedRecording", targets: list[int], settings: "Settings") -> "Diagnosis":
+    from hscore_fast.basis.diagnosis import noise_test, report
+    from hscore_fast.basis.diagnosis_moments import WindowSurvey
+
+    survey, rows = WindowSurvey(settings.window, settings.horizon), 0
+    with progress_bar("Diagnosing") as show:
+        for chunk in recording.chunks():
+            survey.add(chunk.values, chunk.key, chunk.continues)
+            rows += len(chunk.values)
+            show(rows, recording.rows)
+        return report(survey.covariances(), noise_test(survey.sample(), targets, settings), targets, settings)
+
+
+def _read_basis(path: Path, window: int) -> Any:
+    from numpy.lib.format import open_memmap
+
+    from hscore_fast.basis.diagnosis_report import checked_basis
+
+    try:
+        # Mapped, so that a wrong shape is refused before it is read.
+        matrix = open_memmap(path, mode="r")
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} is not a matrix of numbers saved by numpy.save: {error}.") from None
+    return checked_basis(matrix, window)
+
+
+def _period_wording(seconds_per_row: float | None) -> Callable[[float], str]:
+    from hscore_fast.data.decisions import duration
+
+    if seconds_per_row is None:
+        return lambda rows: f"{round(rows, 1):g} rows"
+    return lambda rows: duration(round(rows, 1) * seconds_per_row)
+
+
+def _document(
+    report: "Diagnosis", score: "BasisScore | None", seconds_per_row: float | None
+) -> dict[str, Any]:
+    public = (name for name in dir(report) if not name.startswith("_") and name != "score_basis")
+    return {name: getattr(report, name) for name in public} | {
+        "periods_seconds": None
+        if seconds_per_row is None
+        else [rows * seconds_per_row for rows in report.periods],
+        "basis_score": None if score is None else asdict(score),
+    }
+
+
+def _print_report(
+    report: "Diagnosis", score: "BasisScore | None", period_text: Callable[[float], str]
+) -> None:
+    from hscore_fast.basis.diagnosis_report import summary
+
+    for line in summary(report, period_text):
+        say(line)
+    figures = ("entropy", "cer", "participation_ratio", "effective_rank")
+    rows = [
+        [label, ratio, *(getattr(report, f"{figure}_{domain}") for figure in figures)]
+        for label, ratio, domain in (("time", 1.0, "time"), ("fft", report.entropy_ratio, "freq"))
+    ]
+    if score is not None:
+        rows.append(["yours", score.entropy_ratio, *(getattr(score, figure) for figure in figures)])
+    header = [
+        "Basis",
+        "Entropy ratio",
+        "Entropy",
+        f"Energy rank ({report.alpha:g})",
+        "Participation ratio",
+        "Effective rank",
+    ]
+    say()
+    print_table(
+        header, ([f"{cell:.2f}" if isinstance(cell, float) else cell for cell in row] for row in rows)
+    )
+    say(f"From {report.n_windows:,} windows of {report.window} rows.")
