@@ -103,6 +103,25 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+@dataclass
+class Tally:
+    """How many cells had some fault, and the first of them."""
+
+    count: int = 0
+    first: str = ""
+
+    def add(self, which: NDArray[np.bool_], cells: pd.Series, label: str = "") -> None:
+        if which.any() and not self.count:
+            place = int(which.argmax())
+            cell = cells.iloc[place]
+            cell = "infinity" if isinstance(cell, float) and np.isinf(cell) else shown(cell)
+            self.first = f"{cell} in row {cells.index[place]}" + (f" of {label}" if label else "")
+        self.count += int(which.sum())
+
+    def told(self, noun: str, fault: str) -> str:
+        return f"{counted(self.count, noun)} {fault} ({'first ' * (self.count > 1)}{self.first})"
+
+
 def decimal_marks(
     samples: dict[str, Sequence[Any]], stated: str | None, likely: str | None, source: str
 ) -> tuple[dict[str, str], list[str]]:
@@ -161,7 +180,7 @@ def to_numbers(column: pd.Series, decimal: str, missing: Sequence[str | float]) 
         values = np.array([*read, np.nan])[codes]
         strays = np.isinf(values)
     for mark in missing:
-        if isinstance(mark, float):
+        if not isinstance(mark, str):
             with np.errstate(over="ignore"):
                 values[(values == mark) | (values == float(np.float32(mark)))] = np.nan
     if not strays.any():

@@ -7,7 +7,7 @@ from hscore_fast.data import names as hints
 from hscore_fast.data.cells import counted, listed, text_of
 from hscore_fast.data.choices import Choices
 from hscore_fast.data.intake import Intake
-from hscore_fast.data.layout import is_off, resolve
+from hscore_fast.data.layout import has_all, is_off, resolve
 from hscore_fast.data.options import split_names
 from hscore_fast.data.survey import Survey
 from hscore_fast.errors import InputError
@@ -46,15 +46,9 @@ def choose_channels(intake: Intake, survey: Survey, usual: Choices) -> tuple[lis
             f"The model takes {counted(expected, 'channel')}, but {intake.label} gives {len(chosen)}: "
             f"{listed(names)}. Name the right ones, in order, with --columns."
         )
-    if usual.channels and (not intake.layout.wanted or not _same_names(names, usual.channels)):
+    if usual.channels and not has_all(usual.channels, names):
         notes.append(f"Took {listed(names)} as the model's {listed(usual.channels)}, by position.")
     return chosen, notes + _stray_notes(intake, chosen) + _sentinel_notes(intake, survey, chosen)
-
-
-def _same_names(names: list[str], others: tuple[str, ...]) -> bool:
-    return ["".join(name.split()).casefold() for name in names] == [
-        "".join(n.split()).casefold() for n in others
-    ]
 
 
 def _mostly_strays(intake: Intake, survey: Survey, position: int) -> bool:
@@ -94,8 +88,8 @@ def _check_readable(intake: Intake, survey: Survey, position: int) -> None:
     name, strays = intake.columns[position], intake.strays[position]
     if strays.count and (_mostly_strays(intake, survey, position) or not survey.present[position]):
         raise InputError(
-            f"In {intake.label}, {name!r} has {counted(strays.count, 'cell')} with no number, from "
-            f"{strays.first}. Leave the column out, or pass the word to --missing."
+            f"In {intake.label}, {name!r} has {strays.told('cell', 'with no finite number')}. Leave the "
+            "column out, or pass the word to --missing."
         )
     if not survey.present[position]:
         raise InputError(f"In {intake.label}, {name!r} has no values. Fill it, or leave the column out.")
@@ -107,10 +101,10 @@ def _set_aside(intake: Intake, reasons: dict[int, str]) -> list[str]:
         name, strays = intake.columns[position], intake.strays[position]
         if reason == "partly text" or (reason == "empty" and strays.count):
             warnings.append(
-                f"Warning: set aside {name!r}, which has {counted(strays.count, 'cell')} with no number, from "
-                f"{strays.first}. If that means missing, pass it to --missing."
+                f"Warning: set aside {name!r}, which has {strays.told('cell', 'with no finite number')}. "
+                "If that means missing, pass it to --missing."
             )
-        elif name in intake.layout.examples and not hints.names_an_id(name):
+        elif name in intake.layout.examples and not (hints.names_an_id(name) or hints.names_an_index(name)):
             warnings.append(f"Set aside {name!r}, which has text such as {intake.layout.examples[name]}.")
         elif reason == "empty" and hints.names_an_index(name):
             unnamed += 1
@@ -128,8 +122,8 @@ def _few(notes: list[str]) -> list[str]:
 def _stray_notes(intake: Intake, chosen: list[int]) -> list[str]:
     return _few(
         [
-            f"Warning: {intake.columns[position]!r} has {counted(strays.count, 'cell')} with no finite number, "
-            f"taken as missing, from {strays.first}."
+            f"Warning: {intake.columns[position]!r} has {strays.told('cell', 'with no finite number')}, "
+            "taken as missing."
             for position in chosen
             if (strays := intake.strays[position]).count
         ]
@@ -155,7 +149,7 @@ def _sentinel_notes(intake: Intake, survey: Survey, chosen: list[int]) -> list[s
                 found[text].append(intake.columns[position])
     return _few(
         [
-            f"Warning: {value} in {listed(names, 4)} may stand for a missing value. If so, pass --missing {value}."
+            f"Warning: {value} in {listed(names, 4)} may mean missing. If so, pass --missing {value}."
             for value, names in found.items()
         ]
     )
@@ -164,7 +158,7 @@ def _sentinel_notes(intake: Intake, survey: Survey, chosen: list[int]) -> list[s
 def choose_counters(
     intake: Intake, survey: Survey, usual: Choices, chosen: list[int], *, by_name: bool
 ) -> tuple[list[int], list[str]]:
-    """Which of the ``chosen`` are running totals. Only a name or the user makes one: a trend never falls either."""
+    """Which ``chosen`` are running totals. It takes a name or a flag, since a trend never falls either."""
     names = [intake.columns[position] for position in chosen]
     if is_off(intake.options.counters):
         return [], []
@@ -182,7 +176,7 @@ def choose_counters(
     notes = []
     if totals:
         notes.append(
-            f"Took the increase per row of the running totals {listed(totals)}. To keep them, pass --counters none."
+            f"Running totals, taken as increases per row: {listed(totals)}. To undo, pass --counters none."
         )
     if unnamed:
         advice = hints.flag("--counters", ",".join([*totals, *unnamed][:8]))

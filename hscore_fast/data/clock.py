@@ -38,10 +38,6 @@ class Clock:
     decimal: str = "."
     offset: int | None = None
 
-    @property
-    def may_restart(self) -> bool:
-        return self.style in ("elapsed", "daytime")
-
     def read(self, columns: Sequence[pd.Series]) -> Ticks:
         """``NO_TIME`` where a row has none that can be read."""
         if self.style == "date":
@@ -128,6 +124,8 @@ def _from_text(texts: pd.Series, order: str | None) -> Ticks:
     rest = np.flatnonzero(times == NO_TIME)
     if len(rest):
         texts = texts.iloc[rest].str.replace(r"[ T_](\d{1,2})[.-](\d\d)[.-](\d\d)", r" \1:\2:\3", regex=True)
+        # A zone's abbreviation is ambiguous, so the time stays local.
+        texts = texts.str.replace(r" [A-Z]{2,3}T$| UTC$", "", regex=True)
         # Many loggers end the day at 24:00.
         next_day = texts.str.contains(r"[ T]24:00(?::00)?$").to_numpy(bool)
         texts = texts.str.replace(r"[ T]24:00(:00)?$", "", regex=True)
@@ -146,11 +144,16 @@ def _from_text(texts: pd.Series, order: str | None) -> Ticks:
 
 
 def following(times: Ticks, period: float, count: int) -> Ticks:
-    """The ``count`` times after ``times``, in calendar months if the period is a whole number of them."""
+    """The ``count`` times after ``times``, in calendar months or working days where those are the steps."""
     months = round(period / (30.44 * 86_400))
     if months and abs(period / 86_400 - 30.44 * months) < 3 and len(times) > 1:
         recent = pd.DatetimeIndex(times[-3:].view("M8[ns]"))
         if recent.is_month_end.all() or recent.day.nunique() == 1:
             step = pd.offsets.MonthEnd(months) if recent.is_month_end.all() else pd.DateOffset(months=months)
             return _ticks(pd.Series([recent[-1] + step * ahead for ahead in range(1, count + 1)]))
+    days = times[-30:].view("M8[ns]").astype("M8[D]")
+    if period == 86_400 and len(days) > 7 and np.is_busday(days).all():
+        return times[-1] + DAY * (np.busday_offset(days[-1], np.arange(1, count + 1)) - days[-1]).astype(
+            np.int64
+        )
     return times[-1] + round(period * SECOND) * np.arange(1, count + 1)

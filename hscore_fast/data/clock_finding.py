@@ -18,51 +18,47 @@ _PARTS = {"year": 0, "month": 1, "day": 2, "hour": 3, "hr": 3, "minute": 4, "sec
 def find_clock(
     columns: dict[str, pd.Series], kinds: dict[str, str], marks: dict[str, str], stated: Sequence[str]
 ) -> Clock | None:
-    """The clock in the ``stated`` columns, or else in whichever look most like one."""
-    among = list(stated or columns)
-    dates = sorted((name for name in among if kinds[name] == "date"), key=lambda n: columns[n].nunique() < 2)
-    daytimes = [name for name in among if kinds[name] == "time"]
-    numeric = [name for name in among if kinds[name] == "number"]
-    parts = {_PARTS[name.casefold()]: name for name in numeric if name.casefold() in _PARTS}
-    # Two-digit years and dotted times look alike; the date comes first.
-    dotted = [name for name in daytimes if DATE.match(texts_of(columns[name]).max())]
-    if (
-        not dates
-        and dotted
-        and (
-            len(daytimes) > 1
-            or not texts_of(columns[dotted[0]]).max() < "24"
-            or "time" not in dotted[0].casefold()
-        )
-    ):
-        dates = [daytimes.pop(daytimes.index(dotted[0]))]
-    for name in dates:
-        if texts_of(columns[name]).str.contains(r"[ T_].*\d[:.]\d").any() and not _all_midnight(
-            columns[name]
-        ):
-            return Clock((name,), "date", offset=_offset(columns[name]))
-    if dates and (second := next(iter(daytimes), parts.get(3))):
-        return Clock((dates[0], second), "date", offset=_offset(columns[second]) if daytimes else None)
-    counts = [_counting_clock(name, columns[name], marks[name], bool(stated)) for name in numeric]
-    found = sorted(
-        filter(None, counts), key=lambda c: (c.style == "elapsed", not hints.mentions_time(c.columns[0]))
+    """The clock in the ``stated`` columns, or else the finest that any columns hold."""
+    dates, daytimes, numeric = (
+        [name for name in stated or columns if kinds[name] == kind] for kind in ("date", "time", "number")
     )
-    if found and found[0].style == "epoch" and (not dates or hints.mentions_time(found[0].columns[0])):
-        return found[0]
+    texts = {name: _spread(columns[name]) for name in (*dates, *daytimes)}
+    dates.sort(key=lambda name: texts[name].nunique() < 2)
+    # 12.03.24 passes for a time of day, unless there is another or its name says otherwise.
+    dotted = [name for name in daytimes if DATE.match(texts[name].max())]
+    if not dates and dotted and (len(daytimes) > 1 or not hints.names_a_time_of_day(dotted[0])):
+        dates = [daytimes.pop(daytimes.index(dotted[0]))]
+    parts = {_PARTS[name.casefold()]: name for name in numeric if name.casefold() in _PARTS}
+    hours = next(iter(daytimes), parts.get(3))
+
+    for name in dates:
+        if texts[name].str.contains(r"[ T_](?!00:00(?::00)?$)\d+[:.]\d").any():
+            return Clock((name,), "date", offset=_offset(texts[name]))
+    if dates and hours:
+        return Clock((dates[0], hours), "date", offset=_offset(texts[hours]) if daytimes else None)
+    counting = min(
+        filter(None, (_counting_clock(name, columns[name], marks[name], bool(stated)) for name in numeric)),
+        key=lambda clock: (clock.style == "elapsed", not hints.mentions_time(clock.columns[0])),
+        default=None,
+    )
+    if counting and counting.style == "epoch" and (not dates or hints.mentions_time(counting.columns[0])):
+        return counting
     if dates:
-        return Clock((dates[0],), "date", offset=_offset(columns[dates[0]]))
+        return Clock((dates[0],), "date", offset=_offset(texts[dates[0]]))
     if 0 in parts and 1 in parts:
         count = next(place for place in range(7) if place not in parts)
         return Clock(tuple(parts[place] for place in range(count)), "parts")
-    if daytimes and not (found and found[0].style != "elapsed"):
+    if counting and counting.style == "compact" and hours:
+        return Clock((*counting.columns, hours), "date")
+    if daytimes and (counting is None or counting.style == "elapsed"):
         return Clock((daytimes[0],), "daytime")
-    if found and found[0].style == "compact" and (second := next(iter(daytimes), parts.get(3))):
-        return Clock((*found[0].columns, second), "date")
-    return next(iter(found), None)
+    return counting
 
 
-def _all_midnight(column: pd.Series) -> bool:
-    return bool(texts_of(column.dropna()).str.contains(r"[ T]00:00(?::00)?$").mean() > 0.99)
+def _spread(column: pd.Series) -> pd.Series:
+    """The text of a few hundred cells from all along ``column``."""
+    present = column.dropna()
+    return texts_of(present.iloc[np.linspace(0, len(present) - 1, min(len(present), 251)).astype(int)])
 
 
 def _offset(column: pd.Series) -> int | None:
@@ -88,9 +84,10 @@ def _counting_clock(name: str, column: pd.Series, decimal: str, stated: bool) ->
     one_way = len(moves) > 0 and max(np.mean(moves > 0), np.mean(moves < 0)) >= 0.9
     typical = float(np.median(np.abs(moves))) if len(moves) else 0.0
     steady = one_way and len(moves) > 3 and np.mean(np.abs(np.abs(moves) - typical) < typical / 10) > 0.7
-    if named and not (numbers % 1).any() and 190_000 < middle and str(int(middle))[:2] in ("19", "20"):
-        if (Clock((name,), "compact").read([pd.Series(numbers)]) != NO_TIME).all():
-            return Clock((name,), "compact")
+    if named and re.fullmatch(r"(19|20)(\d\d){2,6}", text_of(numbers[0])):
+        compact = Clock((name,), "compact")
+        if (compact.read([pd.Series(numbers[:: len(numbers) // 251 + 1])]) != NO_TIME).all():
+            return compact
     for unit in (1.0, 1e-3, 1e-6, 1e-9):
         if named and 1e8 < middle * unit < 4.2e9 and (only_time or one_way):
             return Clock((name,), "epoch", unit, decimal=decimal)

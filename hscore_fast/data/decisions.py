@@ -24,7 +24,7 @@ from hscore_fast.errors import InputError
 from hscore_fast.files import PathLike
 from hscore_fast.runtime.cleaning import MAX_GAP_PERIODS
 
-# Where rows come unevenly, as arrivals do, long steps are usual. One in a million of a Poisson clock is longer.
+# Where rows come unevenly, long steps are usual: of random arrivals, one step in a million is longer.
 _UNEVEN_GAP_PERIODS = 20
 _MOST_GAP_PERIODS = 10_000
 
@@ -86,7 +86,9 @@ class Reading:
             notes.append(
                 f"{'Warning: left' if repairs.dropped_rows > self.spool.count / 10 else 'Left'} out "
                 f"{counted(repairs.dropped_rows, 'row')} with no recent value to fill from, "
-                f"{repairs.unfilled.max():,} of them for {worst!r}. See --columns and --max-gap."
+                f"{'all' if repairs.unfilled.max() == repairs.dropped_rows else 'most often'} in {worst!r}."
+                + " See --columns and --max-gap."
+                * (repairs.dropped_rows > self.spool.count / 100)
             )
         return sorted(self.notes + notes, key=lambda note: note.startswith("Warning"))
 
@@ -121,7 +123,7 @@ def decide(
     *,
     totals_by_name: bool = True,
 ) -> Reading:
-    """``take_in(options, split)`` reads the input. It is called again if that turns out to hold several series."""
+    """``take_in(options, split)`` reads the input, and again if that turns out to hold several series."""
 
     def surveyed(options: ReadOptions, split: str | None) -> tuple[Intake, Survey]:
         intake = take_in(options, split)
@@ -192,8 +194,8 @@ def _timing(intake: Intake, survey: Survey, usual: Choices) -> tuple[float | Non
     if coarse:
         if intake.layout.id is None and survey.adjacent_clashes < 0.9 * survey.clashes:
             raise InputError(
-                f"{intake.label} has {counted(survey.clashes, 'row')} with an earlier row's timestamp and other "
-                "values. Name the column that tells the series apart with --id, or pass --time none."
+                f"{intake.label} has {counted(survey.clashes, 'row')} with an earlier row's timestamp and "
+                "other values. Name the column that tells the series apart with --id, or pass --time none."
             )
         period, regular = period and period * (1 - survey.ties / survey.steps), False
         notes.append(
@@ -214,7 +216,10 @@ def _timing(intake: Intake, survey: Survey, usual: Choices) -> tuple[float | Non
         raise InputError(
             f"--max-gap is {max_gap:g} s, above the limit of {_MOST_GAP_PERIODS:,} rows. Pass a smaller value."
         )
-    spacing = "" if period is None else f", a row {'every' if regular else 'about every'} {duration(period)}"
+    spacing = ""
+    if period is not None:
+        step = f"{period / clock.unit:g}" if clock.style == "elapsed" else duration(period)
+        spacing = f", a row {'every' if regular else 'about every'} {step}"
     turned = ", turned oldest first" if intake.newest_first else ""
     notes.insert(0, f"Time is in {listed(clock.columns)}{spacing}{turned}.")
     ticks = round(period * SECOND) if period and regular else None

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, TextIO
 import numpy as np
 import pandas as pd
 
-from hscore_fast.data.cells import counted, kind_of, shown
-from hscore_fast.data.header import find_header, is_comment
+from hscore_fast.data.cells import Tally, counted, kind_of
+from hscore_fast.data.header import find_header, is_comment, not_comments
 from hscore_fast.data.options import ReadOptions
 from hscore_fast.data.source import Source, block_rows, column_names, database, fetch, literal, numbered
 from hscore_fast.errors import InputError
@@ -36,45 +36,44 @@ def open_delimited(
     copy = scratch / "table.csv"
     with database(label) as connection:
         separator = _separator(connection, body, options.decimal, copy)
-        _write_copy(lines, text, copy, squeeze=separator == " ")
+        line_count = _write_copy(lines, text, copy, separator)
         # One spare column shows which rows have a cell too many.
         spare = max(len(line.split(None if separator == " " else separator)) for line in lines)
-        block_rows(spare)
-        table = _read_csv(copy, separator, spare + 1)
-        grid = next(fetch(connection, f"FROM {table} LIMIT {HEAD_ROWS}", spare), pd.DataFrame())
-        cells = grid.to_numpy(object, na_value=None)
-        header = find_header(cells.tolist(), options.header, expected, ragged=True)
-        width = header.width
-        notes = header.notes
-        if header.names and width > len(header.names) and separator in ", ":
+        # Here an empty cell is "", and only one that its row lacks is None.
+        query = f"FROM {_read_csv(copy, separator, spare + 1, null=chr(1))} LIMIT {HEAD_ROWS}"
+        grid = next(fetch(connection, query, spare), pd.DataFrame()).to_numpy(object, na_value=None).tolist()
+        header = find_header(grid, options.header, expected, ragged=True)
+        width, notes = header.width, header.notes
+        if 0 < len(header.names) < width and grid[header.start - 1][width - 1] is None and separator in ", ":
             raise InputError(
                 f"{label} has {counted(len(header.names), 'column name')} but {width} cells in a row. Name "
                 "every column, or pass --header; if the numbers have decimal commas, pass --decimal ,"
             )
+        table = f"(FROM {_read_csv(copy, separator, spare + 1)} OFFSET {header.start})"
 
         def blocks(plain: dict[int, str]) -> Iterator[pd.DataFrame]:
-            query = _converting(f"(FROM {table} OFFSET {header.start})", width, spare, plain)
-            overflows, first = 0, ""
-            for frame in numbered(fetch(connection, query, width), header.start + 1):
+            frames = fetch(connection, _converting(table, width, spare, plain), width)
+            overlong, rows = Tally(), header.start
+            for frame in numbered(frames, header.start + 1):
+                rows += len(frame)
                 unconverted, extra = frame.pop(width), frame.pop(width + 1)
                 _restore(frame, unconverted, list(plain))
                 # Nothing says which cell is the extra one, so none of the row can be trusted.
-                long = extra.index[extra.notna()]
-                long = long[[not is_comment(cell) for cell in frame.loc[long, 0]]]
-                if len(long):
-                    first = first or f"row {long[0]}, which ends in {shown(extra[long[0]])}"
-                    overflows += len(long)
-                yield frame.drop(long) if len(long) else frame
-            if overflows:
+                long = not_comments(frame, extra.notna().to_numpy(copy=True))
+                overlong.add(long, extra)
+                yield frame[~long] if long.any() else frame
+            if overlong.count:
+                notes.append(f"Warning: left out {overlong.told('row', 'with a cell too many')}.")
+            if rows < line_count:
                 notes.append(
-                    f"Warning: left out {counted(overflows, 'row')} with too many cells, from {first}."
+                    f"Warning: {counted(line_count - rows, 'line')} of {label} fell inside quotes, as part "
+                    "of a cell. If they are rows, close the quote."
                 )
 
-        first_block = next(blocks({}), pd.DataFrame(columns=range(width)))
         yield Source(
             label,
             column_names(header.names, width),
-            first_block,
+            next(blocks({}), pd.DataFrame(columns=range(width))),
             blocks,
             named=bool(header.names),
             likely_decimal="," if separator == ";" else None,
@@ -84,63 +83,68 @@ def open_delimited(
 
 def _separator(connection: "DuckDBPyConnection", body: list[str], decimal: str | None, sample: Path) -> str:
     """Judged on rows from the middle, clear of titles and totals."""
-    lines = body[len(body) // 2 :][: max(len(body) // 2 - 2, 1)][:20]
-    # The sniffer favours whatever gives the most columns, so it must not see decimal commas.
     lines = [
-        re.sub(r"(?<=\d),(?=\d)", ".", line)
-        if decimal == "," or re.search(r"[;\t|]", _unquoted(line))
-        else line
-        for line in lines
+        _for_sniffing(line, decimal) for line in body[len(body) // 2 :][: max(len(body) // 2 - 2, 1)][:20]
     ]
     sample.write_text("".join(lines), "utf-8")
-    found = connection.execute(
+    ((separator, count),) = connection.execute(
         f"SELECT Delimiter, len(Columns) FROM sniff_csv({literal(glob.escape(str(sample)))}, header = false, "
-        """all_varchar = true, quote = '"', comment = '', ignore_errors = true)"""
+        "all_varchar = true, quote = '', comment = '', ignore_errors = true)"
     ).fetchall()
-    separator, count = found[0]
     if count > 1:
         return str(separator)
-    # It knows no spaces, and calls a lone column comma-separated.
+    # The sniffer knows no spaces, and calls a lone column comma-separated.
     if all(len(line.split()) > 1 and "number" in map(kind_of, line.split()) for line in lines):
         return " "
     return "\t" if decimal == "," else ","
 
 
-def _unquoted(line: str) -> str:
-    return re.sub(r'"[^"]*"', "", line)
+def _for_sniffing(line: str, decimal: str | None) -> str:
+    """The sniffer favours whatever gives the most columns, so it must not see decimal commas."""
+    line = re.sub(r'"[^"]*"', "text", line)
+    if decimal == "," or re.search(r"[;\t|]|^ *-?\d+,\d+( +-?\d+(,\d+)?)+ *$", line):
+        return re.sub(r"(?<=\d),(?=\d)", ".", line)
+    return line
 
 
-def _write_copy(lines: list[str], rest: TextIO, copy: Path, *, squeeze: bool) -> None:
-    """DuckDB reads UTF-8 files, and takes each space for a separator."""
+def _write_copy(lines: list[str], rest: TextIO, copy: Path, separator: str) -> int:
+    """Writes the text as DuckDB needs it, in UTF-8, and returns the number of lines."""
+    count = 0
     with copy.open("w", encoding="utf-8", newline="\n", errors="backslashreplace") as file:
         piece = "".join(lines)
         while piece:
-            if squeeze:
-                piece = "".join(" ".join(line.split()) + "\n" for line in piece.splitlines())
-            # A quote in a comment would swallow the lines after it.
+            piece = "\n" + piece.removesuffix("\n") + "\n"
+            if separator == " ":
+                piece = "\n".join(" ".join(line.split()) for line in piece.split("\n"))
+            # A lone quote in a comment would swallow the lines after it.
             if "#" in piece and '"' in piece:
-                piece = re.sub(r"(?m)^#[^\n]*", lambda line: _without_odd_quote(line[0]), piece)
-            file.write(piece)
+                piece = re.sub(r'(?m)^#([^"\n]*)"([^"\n]*)$', r"#\1\2", piece)
+            # DuckDB passes over empty lines, and rows would then not be numbered as an editor does.
+            while "\n\n" in piece:
+                piece = piece.replace("\n\n", f"\n{separator}\n")
+            count += piece.count("\n") - 1
+            file.write(piece[1:])
             piece = (rest.read(1 << 20) + rest.readline()).replace("\0", "")
+    return count
 
 
-def _without_odd_quote(line: str) -> str:
-    return line.replace('"', "") if line.count('"') % 2 else line
-
-
-def _read_csv(path: Path, separator: str, width: int) -> str:
+def _read_csv(path: Path, separator: str, width: int, null: str = "") -> str:
     """Columns go by position, so that no name from the file ever reaches a query."""
+    block_rows(width)
     columns = ", ".join(f"'c{position}': 'VARCHAR'" for position in range(width))
     return (
         f"read_csv({literal(glob.escape(str(path)))}, auto_detect = false, header = false, "
-        f"""delim = {literal(separator)}, quote = '"', escape = '"', new_line = '\\n', columns = {{{columns}}}, """
-        "null_padding = true, strict_mode = false, parallel = false, buffer_size = 4194304)"
+        f"""delim = {literal(separator)}, quote = '"', escape = '"', new_line = '\\n', """
+        f"columns = {{{columns}}}, nullstr = {literal(null)}, null_padding = true, strict_mode = false, "
+        "parallel = false, buffer_size = 4194304)"
     )
 
 
 def _converting(table: str, width: int, spare: int, plain: dict[int, str]) -> str:
-    """Selects the columns, with the ``plain`` ones as numbers; then a list of their cells that are not
-    numbers, where a row has any; then any cell past the last column."""
+    """Selects the columns, with the ``plain`` ones as numbers, and two more.
+
+    One lists the plain cells that are no numbers, where a row has any. The other is any cell past the last.
+    """
     casts = "".join(
         f", TRY_CAST(c{p} AS DOUBLE) AS n{p}"
         if mark == "."

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from hscore_fast.basis.series import loose_name
 from hscore_fast.data.cells import counted, is_blank, kind_of, number_in, shown, text_of
@@ -30,8 +32,16 @@ class Header:
 
 
 def is_comment(cell: Any) -> bool:
-    """A spreadsheet's errors, such as #DIV/0!, are values."""
-    return isinstance(cell, str) and bool(re.match(r"\s*(#(?!N/A$|[A-Z/0]+[!?]$)|```)", cell))
+    """A spreadsheet's errors, such as #DIV/0!, and labels such as #7 are values."""
+    return isinstance(cell, str) and bool(re.match(r"\s*(#(?!N/A$|\d+$|[A-Z/0]+[!?]$)|```)", cell))
+
+
+def not_comments(frame: pd.DataFrame, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Clears the rows of ``among`` that are comments, in place."""
+    first = frame.iloc[:, 0]
+    if first.dtype.kind == "O" and among.any():
+        among[among] = [not is_comment(cell) for cell in first[among].tolist()]
+    return among
 
 
 def find_header(grid: Grid, stated: int | None, expected: Sequence[str], *, ragged: bool) -> Header:
@@ -57,7 +67,7 @@ def find_header(grid: Grid, stated: int | None, expected: Sequence[str], *, ragg
         line = stated - 1 if 0 < stated <= len(grid) else None
     elif run and _words(grid[best := _best_header(grid, rows[:run], kinds)], kinds, width):
         line = best
-    elif rows and _is_numeric_header(grid[rows[0]], lower, kinds, expected):
+    elif rows and _is_numeric_header(grid[rows[0]], [grid[n] for n in rows[1:10]] + lower, kinds, expected):
         line = rows[0]
         notes.append("Took the numbers in the first row as column names. If they are data, pass --header 0.")
     else:
@@ -70,7 +80,8 @@ def find_header(grid: Grid, stated: int | None, expected: Sequence[str], *, ragg
     else:
         start = line + 1
         names = [text_of(cell) for cell in grid[line][: _extent(grid[line])]]
-        if ragged and len(names) == width - 1 and _holds_row_labels(lower, names, kinds):
+        short = ragged and len(names) == width - 1 and grid[line][width - 1] is None
+        if short and _holds_row_labels(lower, names, kinds):
             names.insert(0, "")
     titles = [number for number in rows if number < (start if line is None else line)]
     if titles:
@@ -137,13 +148,14 @@ def _is_numeric_header(
     if len(below) < 3 or np.isnan(first).any():
         return False
     low, high = np.fmin.reduce(below), np.fmax.reduce(below)
-    fractional = np.mean(np.array(below) % 1 > 0, axis=0) > 0.5
     whole = all(text.isdigit() for text in texts)
+    # The chance that a row like those below would hold whole numbers only.
+    chance = np.prod(np.maximum(np.mean(~(np.array(below) % 1 > 0), axis=0), 0.1))
+    distance = np.maximum(low - first, first - high)
     if whole and len(first) > 1 and first[0] in (0, 1) and (np.diff(first) == 1).all():
-        return len(first) > 3 or bool(fractional.any() or ((first < low) | (first > high)).any())
-    # A trend leaves its first row a few ranges away, so only a far greater distance counts.
-    far = (np.maximum(low - first, first - high) > 30 * (high - low)) & (high > low)
-    return bool((whole and fractional.sum() >= 4) or (far.mean() > 0.9 and (len(first) > 2 or whole)))
+        return bool(len(first) > 3 or chance < 0.5 or (distance > 0).any())
+    far = (distance > (2 if whole and chance < 0.02 else 30) * (high - low)) & (high > low)
+    return bool((whole and chance < 2e-4) or (far.mean() > 0.9 and (len(first) > 2 or whole)))
 
 
 def _any_number(cell: Any) -> float:
@@ -159,12 +171,19 @@ def _commented_names(above: Grid, width: int) -> list[str]:
     names = [text_of(cell) for cell in row[: _extent(row)]]
     names[0] = names[0].lstrip("# ").split(": ")[-1]
     names = names if names[0] or len(names) == width else names[1:]
-    plain = all(kind_of(name) == "word" and " " not in re.sub(r" ?[(\[].*", "", name) for name in names)
+    # A sentence with one comma is common; one with as many as a wider table has is not.
+    most_words = 1 if width == 2 else 3
+    plain = all(
+        kind_of(name) in ("word", "blank") and len(re.sub(r"[(\[].*", "", name).split()) <= most_words
+        for name in names
+    )
     return names if len(names) == width > 1 and plain else []
 
 
 def _holds_row_labels(lower: Grid, names: list[str], kinds: dict[int, str]) -> bool:
-    """R names no column of row labels, so its header is one short. So is one whose last name is empty."""
+    """R names no column of row labels, and spaces part a date from its time: either header is one short."""
+    if (kinds.get(0), kinds.get(1)) == ("date", "time"):
+        return True
     labels = [text_of(row[0]) for row in lower]
     if kinds.get(0) == "number":
         return all(label.isdigit() for label in labels) and bool((np.diff([*map(float, labels)]) > 0).all())

@@ -1,18 +1,18 @@
 """The one pass over the files: cells become numbers, times and keys, and go to a spool."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hscore_fast.data.cells import counted, is_blank, listed, shown, text_of, to_numbers
+from hscore_fast.data.cells import Tally, is_blank, listed, text_of, to_numbers
 from hscore_fast.data.choices import Choices
 from hscore_fast.data.clock import DAY, NO_TIME, Ticks
-from hscore_fast.data.header import is_comment
+from hscore_fast.data.header import not_comments
 from hscore_fast.data.layout import Layout, has_all, lay_out, resolve
-from hscore_fast.data.names import flag, names_an_id
+from hscore_fast.data.names import names_an_id
 from hscore_fast.data.options import ReadOptions
 from hscore_fast.data.ordering import Rows, Spool
 from hscore_fast.data.source import Source
@@ -20,23 +20,8 @@ from hscore_fast.errors import InputError
 
 # A row's number holds its file's above this many bits.
 FILE_BITS = 40
+_MOST_NOTES = 12
 _SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average)\W*", re.IGNORECASE)
-
-
-@dataclass
-class Tally:
-    """How many there were, and where the first one is."""
-
-    count: int = 0
-    first: str = ""
-
-    def add(self, which: NDArray[np.bool_], cells: pd.Series, label: str) -> None:
-        if which.any() and not self.count:
-            place = int(which.argmax())
-            infinite = isinstance(cells.iloc[place], float) and np.isinf(cells.iloc[place])
-            cell = "infinity" if infinite else shown(cells.iloc[place])
-            self.first = f"{cell} in row {cells.index[place]}" + (f" of {label}" if label else "")
-        self.count += int(which.sum())
 
 
 class Intake:
@@ -47,7 +32,7 @@ class Intake:
 
     def __init__(self, options: ReadOptions, usual: Choices, split: str | None, several: bool) -> None:
         self.options, self.usual, self.split, self._several = options, usual, split, several
-        self.missing = tuple(dict.fromkeys((*options.missing, *(_mark(mark) for mark in usual.missing))))
+        self.missing = tuple(dict.fromkeys((*options.missing, *usual.missing)))
         self.notes: list[str] = []
         self.restarts = 0
         self.files = 0
@@ -56,23 +41,25 @@ class Intake:
         self._wordy, self._timeless = Tally(), Tally()
 
     def read(self, source: Source) -> None:
+        if self._several and not len(source.head):
+            return
         layout = lay_out(source, self.options, self.usual, self.missing)
         if not self.files:
             self._begin(source, layout)
-        self.clock = layout.clock
         names = self._own_names(source, layout)
         places = {name: position for position, name in enumerate(layout.names)}
         plain = {places[name]: layout.marks[name] for name in names if layout.kinds[name] == "number"}
         for frame in source.blocks(plain):
             if len(frame):
                 self._add(frame.set_axis(layout.names, axis=1), layout, names, source.label)
-        self.notes += [note for note in (*source.notes, *layout.notes) if note not in self.notes][
-            : max(8 - len(self.notes), 0) if self.files else None
-        ]
+        for note in (*source.notes, *layout.notes):
+            # A thousand files must not give a thousand lines.
+            if not self.files or (note.startswith("Warning") and len(self.notes) < _MOST_NOTES):
+                self.notes += [note] * (note not in self.notes)
         self.files += 1
 
     def _begin(self, source: Source, layout: Layout) -> None:
-        self.layout, self.label, self.sheet = layout, source.label, source.sheet
+        self.layout, self.clock, self.label, self.sheet = layout, layout.clock, source.label, source.sheet
         taken = {layout.id, *(layout.clock.columns if layout.clock else ())} - {*layout.wanted}
         self.columns = [
             name
@@ -93,7 +80,9 @@ class Intake:
             self.usual,
             columns=tuple(layout.names),
             named=self.named,
-            date_order=(layout.clock and layout.clock.order) or self.usual.date_order,
+            date_order=(layout.clock.order if layout.clock else None) or self.usual.date_order,
+            time_columns=layout.clock.columns if layout.clock else (),
+            time_unit=layout.clock.unit if layout.clock else None,
         )
 
     def _own_names(self, source: Source, layout: Layout) -> list[str]:
@@ -119,8 +108,7 @@ class Intake:
         has_number = np.zeros(len(frame), bool)
         for position, name in enumerate(names):
             if self.text[position]:
-                codes, texts = _distinct(frame[name])
-                values[:, position] = (pd.util.hash_array(np.array(texts, object)) >> np.uint64(12))[codes]
+                values[:, position] = pd.util.hash_pandas_object(frame[name], index=False) // 4096
                 continue
             numbers = to_numbers(frame[name], layout.marks[name], self.missing)
             values[:, position] = numbers.values
@@ -135,7 +123,7 @@ class Intake:
         else:
             times = layout.clock.read([frame[name] for name in layout.clock.columns])
             keep = times != NO_TIME
-            lost = _not_comments(frame, ~keep & has_number)
+            lost = not_comments(frame, ~keep & has_number)
             self._timeless.add(lost, frame[layout.clock.columns[0]], where)
         for position, which in strays.items():
             self.strays[position].add(which & keep, frame[names[position]], where)
@@ -169,16 +157,17 @@ class Intake:
         where: str,
     ) -> NDArray[np.bool_]:
         """Without a clock, a row of missing values is a hole, but a blank or wordy one is no row at all."""
-        keep = _not_comments(frame, np.ones(len(frame), bool))
+        keep = not_comments(frame, np.ones(len(frame), bool))
         wordy = np.zeros(len(frame), bool)
         for which in strays.values():
             wordy |= which & ~has_number & keep
         for name in frame.columns[frame.dtypes.map(lambda dtype: dtype.kind == "O")][:2]:
             wordy[-1] |= _SUMMARY.fullmatch(text_of(frame[name].iloc[-1])) is not None
         if wordy.any():
-            self._wordy.add(wordy, frame[wordy].bfill(axis=1).iloc[:, 0].reindex(frame.index), where)
+            words = frame[wordy].map(text_of).apply(lambda row: next(filter(None, row)), axis=1)
+            self._wordy.add(wordy[wordy], words, where)
         empty = np.flatnonzero(~has_number)
-        keep[empty] &= ~frame.iloc[empty].map(lambda cell: is_blank(cell)).all(axis=1).to_numpy(bool)
+        keep[empty] &= ~frame.iloc[empty].map(is_blank).all(axis=1).to_numpy(bool)
         return keep & ~wordy
 
     def _across_midnight(self, times: Ticks) -> Ticks:
@@ -194,30 +183,25 @@ class Intake:
         return runs
 
     def finish(self) -> None:
-        timeless = self._timeless
-        if self.clock is not None and timeless.count > max(self.spool.count / 10, 2 * bool(self.spool.count)):
+        """Refuses files with too little that could be read, and notes the rows that were left out."""
+        if not self.files:
+            raise InputError("None of the files has a row of data. Pass files with rows of numbers.")
+        timeless = self._timeless.told("row", "with no readable time")
+        if self.clock and self._timeless.count > max(self.spool.count / 10, 2 * bool(self.spool.count)):
             raise InputError(
-                f"{self.label} has {counted(timeless.count, 'row')} with no readable time, from {timeless.first}. "
-                f"Pass --date-order, another column than {flag('--time', self.clock.columns[0])}, or --time none."
+                f"{self.label} has {timeless}. Pass --date-order, name the right column with --time, or pass "
+                "--time none."
             )
         if not self.spool.count:
             raise InputError(f"{self.label} has no rows of numbers. Pass a file that has, or see --header.")
-        if timeless.count:
-            self.notes.append(
-                f"Warning: left out {counted(timeless.count, 'row')} with no readable time, from {timeless.first}."
-            )
+        if self._timeless.count:
+            self.notes.append(f"Warning: left out {timeless}.")
         if self._wordy.count:
-            self.notes.append(
-                f"Warning: left out {counted(self._wordy.count, 'row')} of text, from {self._wordy.first}."
-            )
+            self.notes.append(f"Warning: left out {self._wordy.told('row', 'of text')}.")
 
     @property
     def newest_first(self) -> bool:
         return self._direction < 0
-
-
-def _mark(mark: str | float) -> str | float:
-    return mark if isinstance(mark, str) else float(mark)
 
 
 def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
@@ -228,10 +212,3 @@ def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
         np.array([re.sub(r"^(-?\d+)\.0+$", r"\1", text) for text in texts], object)
     )
     return merged[codes], distinct.tolist()
-
-
-def _not_comments(frame: pd.DataFrame, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    first = frame.iloc[:, 0]
-    if first.dtype.kind == "O" and among.any():
-        among[among] = [not is_comment(cell) for cell in first[among].tolist()]
-    return among

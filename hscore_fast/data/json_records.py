@@ -74,7 +74,7 @@ def open_json(text: TextIO, label: str) -> Source:
         if late := late.difference(names):
             notes.append(f"Set aside fields that are absent from the first records: {listed(sorted(late))}.")
         if skipped:
-            notes.append(f"Warning: left out {counted(skipped, 'malformed record')}, from {problems[0]}.")
+            notes.append(f"Warning: left out {counted(skipped, 'malformed record')} ({problems[0]}).")
 
     source = source_of(label, [text_of(name) for name in names], numbered(frames()), len(names))
     source.notes = notes

@@ -52,12 +52,13 @@ def id_hints(intake: Intake, survey: Survey) -> list[str]:
             continue
         if not named and not (intake.text[position] and intake.layout.kinds[name] == "word"):
             continue
-        distinct = len(np.unique(survey.sample.values[:, position]))
-        if distinct > len(survey.sample.values) / 5:
+        counts = np.unique(survey.sample.values[:, position], return_counts=True)[1]
+        distinct = len(counts)
+        if np.median(counts) < 5 or 0 < counts.sum() - counts.max() < 5:
             continue
         advice = f"If each value is a series of its own, pass {flag('--id', name)}."
         if changes > (0.5 if named else 0.95) * survey.steps:
             return [f"Warning: {name!r} changes on most rows. {advice}"]
-        if named or changes < distinct:
+        if named or changes < max(distinct, survey.steps / 10_000):
             return [f"{name!r} changes along the series. {advice}"]
     return []

@@ -30,6 +30,10 @@ def names_a_clock(name: str) -> bool:
     return bool(words) and words <= _CLOCK_WORDS
 
 
+def names_a_time_of_day(name: str) -> bool:
+    return re.search("time|zeit|heure|hora|ora", name, re.IGNORECASE) is not None
+
+
 def seconds_per_unit(name: str) -> float:
     return next((_UNITS[word] for word in words_of(name) if word in _UNITS), 1.0)
 

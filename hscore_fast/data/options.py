@@ -16,7 +16,7 @@ NONE = "none"
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is a flag of the commands, and each may be left out. A lone name stands for a tuple of one."""
+    """Each field is an optional flag of the commands. A lone name stands for a tuple of one."""
 
     columns: tuple[str, ...] = ()
     id: str | None = None

@@ -40,9 +40,9 @@ def read_table(
 ) -> pd.DataFrame:
     """The channels of a CSV, TSV, Parquet, xlsx, JSON Lines or npy file, or of a glob or list of them.
 
-    The frame is ``(time, channels)`` float64, oldest first, with the time (in UTC) as its index, or the id and
-    the time. Short holes are filled from the past and long ones stay NaN; no row is added. ``attrs["notes"]``
-    says what was done and ``attrs["period"]`` is the sampling period in seconds. Doubts are raised as warnings.
+    The frame is ``(time, channels)`` float64, oldest first. Its index is the time (in UTC), or the id and the
+    time. Short holes are filled from the past and long ones stay NaN; no row is added. ``attrs["notes"]``
+    says what was done, ``attrs["period"]`` is the sampling period in seconds, and doubts are warnings.
 
     The arguments are needed only for what a file cannot tell:
 

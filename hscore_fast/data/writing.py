@@ -11,7 +11,7 @@ _FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""")
 
 
 def as_text(cell: str) -> str:
-    """``cell`` with an apostrophe wherever a spreadsheet would see a formula begin. Numbers are left alone."""
+    """``cell`` with an apostrophe wherever a spreadsheet would see a formula begin. Numbers stay."""
     return cell if _NUMBER.fullmatch(cell) else _FORMULA_START.sub(r"\1'", cell)
 
 

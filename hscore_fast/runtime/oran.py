@@ -53,8 +53,8 @@ def from_kpm(
 ) -> list[Row]:
     """The rows of an E2SM-KPM indication, as the O-RAN SC RIC's ``extract_meas_data`` returns it.
 
-    Each metric is a list, with one value for each granularity period; each period becomes a row. ``timestamp``
-    is the header's ``colletStartTime``, the time of the first. ``key`` names the E2 node: it is the key of
+    Each metric has a value for each granularity period, and each period becomes a row. ``timestamp`` is the
+    header's ``colletStartTime``, the time of the first. ``key`` names the E2 node: it is the key of
     ``measData`` rows, and goes before each UE of ``ueMeasData``, as in ``"gnb-1/7"``.
     """
     _object(meas_data, "A KPM record")
@@ -116,9 +116,9 @@ def from_flexric(indication: Any) -> list[Row]:
 def from_record(record: Any, *, id: str | None = None, time: str | None = None) -> list[Row]:
     """The rows of any decoded JSON record: one of the shapes above, or a flat object of names and numbers.
 
-    A flat object's key is its field ``id`` and its time is its field ``time``, in any letter case. Where those
-    are not given or not there, the first of ``key``, ``ue``, ``ue_id``, ``rnti`` and ``id`` is the key, and
-    ``timestamp`` or ``time`` is the time.
+    A flat object's key is its field ``id`` and its time is its field ``time``, in any letter case. Where
+    those are not given or not there, the first of ``key``, ``ue``, ``ue_id``, ``rnti`` and ``id`` is the key,
+    and ``timestamp`` or ``time`` is the time.
     """
     _object(record, "A record")
     if not _is_flat(record):
