@@ -1,0 +1,43 @@
+"""Pictures of eigenfunctions and slow features."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from hscore_fast.basis.series import FloatArray
+from hscore_fast.plots.figure import new_figure
+
+
+def hydrogen_figure(images: FloatArray, reach: float, eigenvalues: FloatArray, exact: FloatArray) -> Figure:
+    """``images`` is ``(9, side, side)``, rows along y, over the square from ``-reach`` to ``reach``."""
+    figure = new_figure(7.4, 7.2)
+    panels = figure.subplots(3, 3, sharex=True, sharey=True)
+    for panel, image, learned, truth in zip(panels.flat, images, eigenvalues, exact, strict=True):
+        # A square root shows the faint outer lobes beside the peak at the nucleus.
+        shade = np.sign(image) * np.sqrt(np.abs(image) / np.abs(image).max())
+        drawn = panel.imshow(
+            shade, cmap="RdBu_r", vmin=-1, vmax=1, origin="lower", extent=(-reach, reach) * 2
+        )
+        panel.set_title(f"{learned:.5f} (exact {truth:.5f})", fontsize=9)
+    figure.colorbar(drawn, ax=panels, shrink=0.6, label="signed square root of the value, over its peak")
+    figure.suptitle("Two-dimensional hydrogen: nine learned states and their energies")
+    figure.supxlabel("x")
+    figure.supylabel("y")
+    return figure
+
+
+def balls_figure(maps: Mapping[str, FloatArray]) -> Figure:
+    """``maps`` holds ``(12, bins, bins)`` for each method, rows along y."""
+    figure = new_figure(8.4, 3.1 * len(maps) + 0.3)
+    limit = max(np.abs(images).max() for images in maps.values())
+    for part, (name, images) in zip(
+        figure.subfigures(len(maps), squeeze=False).flat, maps.items(), strict=True
+    ):
+        panels = part.subplots(2, 6, subplot_kw={"xticks": [], "yticks": []})
+        for number, (panel, image) in enumerate(zip(panels.flat, images, strict=True), 1):
+            drawn = panel.imshow(image, cmap="RdBu_r", vmin=-limit, vmax=limit, origin="lower")
+            panel.set_title(str(number), fontsize=9)
+        part.colorbar(drawn, ax=panels, shrink=0.8, label="standard deviations")
+        part.suptitle(f"{name[0].upper()}{name[1:]}: mean value while a ball is at each place in the box")
+    return figure

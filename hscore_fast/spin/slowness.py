@@ -1,0 +1,99 @@
+"""Slow feature analysis as SpIN: the graph Laplacian on consecutive rows."""
+
+import copy
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from hscore_fast.errors import InputError
+from hscore_fast.spin.operators import GraphLaplacian
+from hscore_fast.spin.sampling import Batch, Sampler
+from hscore_fast.spin.solver import Solver
+
+_BLOCKS, _BLOCKS_PER_HELD_OUT = 40, 5
+_CHECKS = 20
+_MOST_HELD_OUT = 8192
+_HELD_OUT_PER_FEATURE = 8
+
+
+class _WithConstant(nn.Module):
+    """The constant is the slowest function of all. As output 0, it makes every later mode zero-mean."""
+
+    def __init__(self, network: nn.Module, n_features: int) -> None:
+        super().__init__()
+        self.network, self.n_features = network, n_features
+
+    def forward(self, rows: Tensor) -> Tensor:
+        values = self.network(rows)
+        if getattr(values, "shape", None) != (len(rows), self.n_features):
+            found = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
+            raise InputError(
+                f"The network must return (rows, n_features) = (rows, {self.n_features}), not {found}."
+            )
+        return nn.functional.pad(values, (1, 0), value=1.0)
+
+
+def _pair_sampler(rows: Tensor, starts: NDArray[np.intp], size: int) -> Sampler:
+    firsts = torch.from_numpy(starts)
+
+    def sample(generator: torch.Generator) -> Batch:
+        chosen = (
+            firsts
+            if len(firsts) <= size
+            else firsts[torch.randint(len(firsts), (size,), generator=generator)]
+        )
+        return Batch(rows[chosen], neighbours=rows[chosen + 1])
+
+    return sample
+
+
+def train_slow(
+    network: nn.Module,
+    inputs: NDArray[np.float32],
+    starts: NDArray[np.intp],
+    n_features: int,
+    *,
+    steps: int,
+    batch_size: int,
+    learning_rate: float,
+    seed: int,
+) -> None:
+    """Train ``network`` in place to change slowly from each row of ``starts`` to the row after it.
+
+    A network can make any short series look slow by learning it by heart. So one block of time in five is held
+    out, and the weights that are kept are those that are slowest there.
+    """
+    held_out = (
+        np.arange(len(starts)) * _BLOCKS // len(starts) % _BLOCKS_PER_HELD_OUT == _BLOCKS_PER_HELD_OUT // 2
+    )
+    if held_out.sum() < _HELD_OUT_PER_FEATURE * n_features:
+        held_out[:] = False
+    rows = torch.from_numpy(inputs)
+    solver = Solver(
+        _WithConstant(network, n_features),
+        GraphLaplacian(),
+        _pair_sampler(rows, starts[~held_out], batch_size),
+        steps=steps,
+        learning_rate=learning_rate,
+        random_state=seed,
+    )
+    judge = _pair_sampler(rows, starts[held_out], _MOST_HELD_OUT)
+    best, least = None, np.inf
+
+    def check(done: int, total: int) -> None:
+        nonlocal best, least
+        if (total - done) % max(total // _CHECKS, 1):
+            return
+        try:
+            slowness = solver.modes(judge, batches=1).eigenvalues.sum()
+        except InputError:
+            # The held-out rows may miss a rare state, and then cannot judge.
+            return
+        if slowness < least:
+            best, least = copy.deepcopy(network.state_dict()), slowness
+
+    solver.train(progress=check if held_out.any() else None)
+    if best is not None:
+        network.load_state_dict(best)
