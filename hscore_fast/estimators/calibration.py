@@ -26,6 +26,8 @@ BLOCKS = 5
 _PENALTIES = {0.01: 1.04, 0.1: 1.02, 0.3: 1.01, 1.0: 1.0, 3.0: 1.0, 10.0: 1.0, 30.0: 1.0}
 _LEAST_FOR_VALIDATION = 10
 _HELD_OUT_VALUES = 1 << 22
+# In the level scaler's units: a tenth of a standard deviation.
+_NEAR_ZERO = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,23 @@ class Recipe:
             filters = fit_filters(sums.spans_by_spans, sums.weight, self.encoder.window, self.mixture)
         readout, head = _head_solver(sums, filters).solve(self.penalty, self.n_features)
         head = head.scaled(np.tile(self.trust, self.horizon))
-        return Pipeline(self.encoder, readout, head, self.targets, self.horizon, filters, self.intervals)
+        return Pipeline(
+            self.encoder,
+            readout,
+            head,
+            self.targets,
+            self.horizon,
+            filters,
+            self.intervals,
+            self.non_negative,
+        )
+
+    @property
+    def non_negative(self) -> tuple[int, ...]:
+        """The targets that come down to 0 in training and never pass it: rates, counts and buffers."""
+        scaler = self.encoder.scaler
+        least = scaler.low + scaler.mean / scaler.scale
+        return tuple(target for target in self.targets if 0 <= least[target] <= _NEAR_ZERO)
 
 
 class HeldOut(NamedTuple):

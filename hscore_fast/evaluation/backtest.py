@@ -102,20 +102,16 @@ def backtest(
     pipeline, targets = model._pipeline, list(model._pipeline.targets)
     predictors = {"model": model.predict, **fit_baselines(seen, np.arange(len(seen)), window, targets)}
     shape = len(unseen), settings.horizon, len(targets)
-    truth, widths, forecasts = (
-        np.empty(shape),
-        np.empty(shape),
-        {name: np.empty(shape) for name in predictors},
-    )
+    truth, forecasts = np.empty(shape), {name: np.empty(shape) for name in predictors}
+    ours = forecasts["model"]
+    lower, upper = (None, None) if pipeline.intervals is None else np.empty((2, *shape))
     for block in pipeline.encoder.blocks(len(unseen)):
         windows, following = np.split(unseen[block], [window], axis=1)
         truth[block] = following[:, :, targets]
         for name, predict in predictors.items():
             forecasts[name][block] = predict(windows)
-        if pipeline.intervals is not None:
-            widths[block] = pipeline.half_widths(windows, level)
-    ours = forecasts["model"]
-    lower, upper = (None, None) if pipeline.intervals is None else (ours - widths, ours + widths)
+        if lower is not None and upper is not None:
+            lower[block], upper[block] = pipeline.bounds(windows, ours[block], level)
     return Backtest(
         model.targets, scores_of(forecasts, truth), model.basis, len(seen), level, truth, ours, lower, upper
     )

@@ -29,7 +29,8 @@ class Pipeline:
     """``forecast = base + scale * head(features)``, where ``features = readout(encoder(window))``.
 
     ``base`` is the linear path where there are ``filters``, and else the scaler's mean. ``targets`` are channel
-    positions, and the head's output is ``(horizon, targets)`` flattened.
+    positions, and the head's output is ``(horizon, targets)`` flattened. ``non_negative`` are the channels among
+    them whose forecasts and intervals stop at 0, as long as the window's last value is not below it.
     """
 
     encoder: Encoder
@@ -39,6 +40,7 @@ class Pipeline:
     horizon: int = 1
     filters: FloatArray | None = None
     intervals: Intervals | None = None
+    non_negative: tuple[int, ...] = ()
 
     def base(self, windows: FloatArray) -> FloatArray:
         targets = list(self.targets)
@@ -48,7 +50,15 @@ class Pipeline:
 
     def forecasts_from(self, windows: FloatArray, features: FloatArray) -> FloatArray:
         learned = self.head(features).reshape(len(windows), self.horizon, len(self.targets))
-        return self.base(windows) + learned * self.encoder.scaler.scale[list(self.targets)]
+        scale = self.encoder.scaler.scale[list(self.targets)]
+        return self.floored(windows, self.base(windows) + learned * scale)
+
+    def floored(self, windows: FloatArray, values: FloatArray) -> FloatArray:
+        """``values`` ``(n, horizon, targets)``, raised to 0 where ``non_negative`` says so."""
+        if not self.non_negative:
+            return values
+        applies = np.isin(self.targets, self.non_negative) & (windows[:, -1:, list(self.targets)] >= 0)
+        return np.where(applies & (values < 0), 0.0, values)
 
     def run(self, windows: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Forecasts ``(n, horizon, targets)`` in the series' units, and features ``(n, n_features)``.
@@ -70,12 +80,15 @@ class Pipeline:
             )
         return self.intervals
 
-    def half_widths(self, windows: FloatArray, level: float) -> FloatArray:
+    def bounds(
+        self, windows: FloatArray, forecasts: FloatArray, level: float
+    ) -> tuple[FloatArray, FloatArray]:
+        """The lower and upper ends around these windows' ``forecasts``."""
         intervals = self.calibrated_intervals()
         widths = np.empty((len(windows), *intervals.factors_at(level).shape))
         for block in self.encoder.blocks(len(windows)):
             widths[block] = intervals.half_widths(windows[block][:, :, list(self.targets)], level)
-        return widths
+        return self.floored(windows, forecasts - widths), forecasts + widths
 
     def to_tree(self) -> Tree:
         return {
@@ -86,6 +99,7 @@ class Pipeline:
             "horizon": self.horizon,
             "filters": self.filters,
             "intervals": None if self.intervals is None else self.intervals.to_tree(),
+            "non_negative": [int(channel) for channel in self.non_negative],
         }
 
     @classmethod
@@ -102,4 +116,7 @@ class Pipeline:
         intervals = None
         if stored.has("intervals"):
             intervals = Intervals.from_section(stored.section("intervals"), horizon, count)
-        return cls(encoder, readout, head, targets, horizon, filters, intervals)
+        non_negative = stored.items("non_negative", int)
+        if not set(non_negative) <= set(targets):
+            raise InputError("its non-negative channels are not among its targets.")
+        return cls(encoder, readout, head, targets, horizon, filters, intervals, non_negative)
