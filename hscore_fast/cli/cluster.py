@@ -1,0 +1,122 @@
+"""The flags that move a command's work to a Dask cluster."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hscore_fast import __version__
+from hscore_fast.cli.output import note, progress_bar
+from hscore_fast.data.options import ReadOptions
+from hscore_fast.errors import InputError
+from hscore_fast.limits import checked_count
+
+if TYPE_CHECKING:
+    from hscore_fast.data.chunks import ChunkedRecording
+    from hscore_fast.fleet.recording import SpreadRecording
+
+_PANEL = "On a cluster"
+_MOST_WORKERS = 256
+
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        "--scheduler", metavar="ADDRESS", help="Work on this running Dask cluster.", rich_help_panel=_PANEL
+    ),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        "--workers",
+        metavar="N",
+        help="Work on N local Dask processes, started for this.",
+        rich_help_panel=_PANEL,
+    ),
+]
+
+
+@contextmanager
+def joined(scheduler: str | None, workers: int | None) -> Iterator[bool]:
+    """Inside, Dask and joblib work on the cluster that the flags name. Yields whether they name one."""
+    if scheduler is None and workers is None:
+        yield False
+        return
+    if scheduler is not None and workers is not None:
+        raise InputError("--scheduler joins a cluster and --workers starts one. Pass only one of them.")
+    from joblib import parallel_config
+
+    from hscore_fast.fleet.tasks import dask_module
+
+    distributed = dask_module("distributed")
+    with ExitStack() as stack:
+        if scheduler is None:
+            cluster = stack.enter_context(local_cluster(checked_count("--workers", workers, _MOST_WORKERS)))
+            stack.enter_context(distributed.Client(cluster))
+        else:
+            _check_workers(stack.enter_context(_connected(distributed, scheduler)))
+        stack.enter_context(parallel_config(backend="dask"))
+        try:
+            yield True
+        except distributed.KilledWorker:
+            raise InputError(
+                "One task ended several workers, most likely for lack of memory. Give them more, or use smaller "
+                "files or fewer columns."
+            ) from None
+
+
+def local_cluster(workers: int) -> Any:
+    """Processes of one thread each, which only this machine can reach."""
+    from distributed import LocalCluster
+    from distributed.system import MEMORY_LIMIT
+
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        memory_limit=MEMORY_LIMIT // workers,
+        host="127.0.0.1",
+        dashboard_address=None,
+        # Even with no dashboard the scheduler opens a port, by default a fixed one that may be taken.
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def _connected(distributed: Any, address: str) -> Any:
+    try:
+        # Given no host, Dask would start a cluster of its own.
+        if not distributed.comm.get_address_host(address):
+            raise ValueError("it names no host")
+        return distributed.Client(address)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot join the scheduler at {address!r}: {str(error).rstrip('.')}. Pass the address that `dask "
+            "scheduler` printed, such as tcp://host:8786."
+        ) from None
+
+
+def _check_workers(client: Any) -> None:
+    if not client.nthreads():
+        note("The cluster has no workers yet. Waiting for one.")
+        client.wait_for_workers(1)
+    for address, version in client.run(resolve_name, "hscore_fast:__version__", on_error="return").items():
+        if version != __version__:
+            found = f"hscore_fast {version}" if isinstance(version, str) else "no hscore_fast"
+            raise InputError(f"The worker {address} has {found}. Install {__version__} on the whole cluster.")
+
+
+def open_files(
+    files: list[Path], options: ReadOptions, on_cluster: bool
+) -> "ChunkedRecording | SpreadRecording":
+    from hscore_fast.data.chunks import open_recording
+
+    if not on_cluster:
+        return open_recording(files, options)
+    from hscore_fast.fleet.intake import from_files
+    from hscore_fast.fleet.recording import SpreadRecording
+
+    with progress_bar("Reading on the workers"):
+        return SpreadRecording(from_files(files), options)

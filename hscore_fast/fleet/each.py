@@ -1,0 +1,93 @@
+"""One model for each id, on the workers or in this process."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from hscore_fast.basis.series import Names
+from hscore_fast.data.cells import counted, listed
+from hscore_fast.data.chunks import Chunk, ChunkedRecording
+from hscore_fast.errors import InputError
+from hscore_fast.estimators.fitting import fit_chunks
+from hscore_fast.estimators.settings import Settings
+from hscore_fast.evaluation.comparison import Comparison, compare_on_blocks
+from hscore_fast.fleet.recording import Clean, SpreadRecording
+from hscore_fast.fleet.tasks import shared, started, task
+from hscore_fast.runtime.model import Model
+
+
+class Fitted(NamedTuple):
+    model: Model
+    n_windows: int
+    comparison: Comparison | None
+
+
+@dataclass(frozen=True)
+class _Job:
+    settings: Settings
+    channels: Names
+    choices: dict[str, Any]
+    compare: bool
+
+    def fit(self, chunks: Iterable[Chunk]) -> Fitted | str:
+        """Or why not: one cell with too few rows must not stop a thousand others."""
+        try:
+            fit = fit_chunks(chunks, self.channels, self.settings, lambda done, total: None)
+        except InputError as error:
+            return str(error)
+        comparison = compare_on_blocks(fit.model, fit.validation) if self.compare else None
+        return Fitted(replace(fit.model, _reading=self.choices), fit.n_windows, comparison)
+
+
+class EachId:
+    """Iterating fits the models, and yields them in the ids' order. ``skipped`` then says why any id has none."""
+
+    def __init__(
+        self, recording: SpreadRecording | ChunkedRecording, settings: Settings, *, compare: bool = False
+    ) -> None:
+        reading = recording._reading
+        if reading.key_name is None:
+            raise InputError(
+                "The table holds one series. Name the column that tells several apart with --id."
+            )
+        settings.target_positions(len(recording.channels), recording.channels)
+        self.ids = reading.spool.keys
+        self.skipped = dict.fromkeys(self.ids, "No row has a value for every channel.")
+        self._recording, self._job = recording, _Job(settings, recording.channels, recording.choices, compare)
+
+    def __iter__(self) -> Iterator[tuple[str, Fitted]]:
+        for key, outcome in self._outcomes():
+            if isinstance(outcome, str):
+                self.skipped[key] = outcome
+            else:
+                del self.skipped[key]
+                yield key, outcome
+        if len(self.skipped) == len(self.ids):
+            raise InputError(f"No id could be fitted. For {self.ids[0]!r}: {self.skipped[self.ids[0]]}")
+
+    def warning(self) -> str | None:
+        if not self.skipped:
+            return None
+        key, reason = next(iter(self.skipped.items()))
+        return (
+            f"No model for {counted(len(self.skipped), 'id')}: {listed(self.skipped)}. For {key!r}: {reason}"
+        )
+
+    def _outcomes(self) -> Iterator[tuple[Any, Fitted | str]]:
+        recording = self._recording
+        if isinstance(recording, ChunkedRecording):
+            for key, chunks in groupby(recording.chunks(), lambda chunk: chunk.key):
+                yield key, self._job.fit(chunks)
+            return
+        job = shared(self._job)
+        waiting = started(
+            task(_fit_id, job, key, *(recording.parts[number] for number in numbers))
+            for key, numbers in recording.holders.items()
+        )[::-1]
+        for key in recording.holders:
+            yield key, waiting.pop().compute()
+
+
+def _fit_id(job: _Job, key: str, *parts: Clean) -> Fitted | str:
+    return job.fit(chunk for part in parts for chunk in part.chunks() if chunk.key == key)

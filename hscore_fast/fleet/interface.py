@@ -1,0 +1,108 @@
+"""The public functions. Each runs on the current Dask client, or with none on Dask's local threads."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from hscore_fast.basis import diagnosis
+from hscore_fast.basis.diagnosis_report import Diagnosis
+from hscore_fast.data.options import ReadOptions
+from hscore_fast.data.table import _with_keywords
+from hscore_fast.errors import InputError
+from hscore_fast.estimators.settings import Settings
+from hscore_fast.fleet.diagnosis import diagnose_spread
+from hscore_fast.fleet.each import EachId
+from hscore_fast.fleet.fitting import check_solver, fit_spread
+from hscore_fast.fleet.intake import from_files, from_frame
+from hscore_fast.fleet.recording import SpreadRecording
+from hscore_fast.fleet.tasks import dask_module
+from hscore_fast.runtime.model import Model
+
+if TYPE_CHECKING:
+    from hscore_fast.estimators.forecaster import Forecaster
+
+
+def diagnose(
+    table: Any,
+    window: int = 28,
+    *,
+    horizon: int = 1,
+    targets: Sequence[int | str] | int | str | None = None,
+    taper: Any = None,
+    alpha: float = 0.95,
+    reading: str = "standardized",
+    permutations: int = 99,
+    random_state: int | None = 0,
+    **read_options: Any,
+) -> Diagnosis:
+    """``hf.diagnose`` of all the series in ``table`` together.
+
+    ``table`` is a Dask DataFrame with its rows in any order, or files that every worker can open.
+    ``read_options`` are the keywords of ``hf.read_table``, such as ``id``, ``time`` and ``columns``.
+    """
+    settings = diagnosis.Settings(window, horizon, taper, alpha, reading, permutations, random_state)
+    with _opened(table, read_options) as recording:
+        positions = diagnosis.target_positions(targets, recording.channels, len(recording.channels))
+        return diagnose_spread(recording, positions, settings)
+
+
+def fit(table: Any, forecaster: "Forecaster | None" = None, **read_options: Any) -> Model:
+    """One model of all the series in ``table``, by the closed-form solver.
+
+    ``forecaster`` gives the settings and is left as it is. ``table`` and ``read_options`` are as in ``diagnose``.
+    """
+    settings = _settings_of(forecaster)
+    check_solver(settings)
+    with _opened(table, read_options) as recording:
+        return fit_spread(recording, settings).model
+
+
+def fit_each(table: Any, forecaster: "Forecaster | None" = None, **read_options: Any) -> dict[str, Model]:
+    """A model for each id, by any solver, under the id as text. Ids that cannot be fitted are left out, with a warning.
+
+    The arguments are as in ``fit``.
+    """
+    settings = _settings_of(forecaster)
+    with _opened(table, read_options) as recording:
+        each = EachId(recording, settings)
+        models = {key: fitted.model for key, fitted in each}
+    if warning := each.warning():
+        warnings.warn(warning, stacklevel=2)
+    return models
+
+
+def _settings_of(forecaster: object) -> Settings:
+    if forecaster is None:
+        return Settings()
+    from hscore_fast.estimators.forecaster import Forecaster
+
+    if not isinstance(forecaster, Forecaster):
+        raise InputError(
+            f"forecaster must be an hf.Forecaster, not {type(forecaster).__name__}. Pass id and time by keyword."
+        )
+    return forecaster._settings()
+
+
+@contextmanager
+def _opened(table: Any, read_options: dict[str, Any]) -> Iterator[SpreadRecording]:
+    """Notes become warnings, and messages speak of keywords and not of flags, as in ``read_table``."""
+    frames = dask_module("dask.dataframe")
+    if unknown := read_options.keys() - ReadOptions.__dataclass_fields__:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    try:
+        options = ReadOptions(**read_options)
+        if not isinstance(table, frames.DataFrame | str | os.PathLike | list | tuple):
+            raise InputError(
+                f"Expected a Dask DataFrame or the paths of files, not {type(table).__module__.split('.')[0]}'s "
+                f"{type(table).__name__}. Use dask.dataframe.from_pandas, or work without a cluster."
+            )
+        take_in = from_frame(table) if isinstance(table, frames.DataFrame) else from_files(table)
+        recording = SpreadRecording(take_in, options, totals_by_name=False)
+        for note in recording.notes:
+            if note.startswith("Warning: "):
+                warnings.warn(_with_keywords(note.removeprefix("Warning: ")), stacklevel=4)
+        yield recording
+    except InputError as error:
+        raise InputError(_with_keywords(str(error))) from None
