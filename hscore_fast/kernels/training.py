@@ -54,14 +54,14 @@ class Objective:
         if len(x) != len(y):
             raise InputError(f"x has {len(x)} rows and y has {len(y)}. Pass one row of each for every pair.")
         checked_count("The number of rows", len(x), least=2 if len(self.g) > 1 else 1)
-        return np.require(x, np.float32, "CA"), np.require(y, np.float32, "CA")
+        return np.require(x, np.float32, ["C", "A"]), np.require(y, np.float32, ["C", "A"])
 
     def loss_and_gradient(
         self, x: np.ndarray, y: np.ndarray, parameters: Float32Array
     ) -> tuple[float, Float32Array]:
         """Over all rows as one batch."""
         x, y = self.checked(x, y)
-        parameters = np.require(parameters, np.float32, "CA")
+        parameters = np.require(parameters, np.float32, ["C", "A"])
         return native.loss_and_gradient(self.f, self.g, self.nested, self.unbiased, x, y, parameters)
 
 
