@@ -1,0 +1,135 @@
+"""The paper's recipe against the same training as a plain torch loop: ``python -m benchmarks.training``.
+
+Ours is a whole fit from the raw series: scaling, basis, reservoir, H-Score training and the head. The torch
+loop has the same g, head, epochs and batches, and fused Adam. It is handed 128 ready states for each window,
+which costs it no time; ours in the FFT basis reads 960. The errors show that both learn.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+import hscore_fast as hf
+from benchmarks.timing import Row, markdown_table, ratio_table, time_contenders
+from hscore_fast.estimators.paper import fit_paper
+from hscore_fast.evaluation.scoring import cases, nmse
+from hscore_fast.nn.compiled import G_HIDDEN, HEAD_HIDDEN
+from hscore_fast.runtime.encoder import Encoder, Scaler
+
+WINDOWS, TEST_WINDOWS, WINDOW, CHANNELS, FEATURES, SEEDS = 3000, 1000, 28, 13, 8, 10
+
+
+def generated_series() -> np.ndarray:
+    """Four slow sources, mixed into noisy channels."""
+    rng = np.random.default_rng(0)
+    sources = rng.standard_normal((WINDOWS + WINDOW + TEST_WINDOWS, 4))
+    for step in range(1, len(sources)):
+        sources[step] += 0.9 * sources[step - 1]
+    return sources @ rng.standard_normal((4, CHANNELS)) + rng.standard_normal((len(sources), CHANNELS))
+
+
+def mlp(*widths: int) -> torch.nn.Module:
+    layers = [part for pair in pairwise(widths) for part in (torch.nn.Linear(*pair), torch.nn.ReLU())]
+    return torch.nn.Sequential(*layers[:-1])
+
+
+def descend(modules: list[torch.nn.Module], loss: Callable[[torch.Tensor], torch.Tensor]) -> None:
+    optimiser = torch.optim.Adam(torch.nn.ModuleList(modules).parameters(), lr=0.005, fused=True)
+    for _ in range(50):
+        for batch in torch.randperm(WINDOWS).split(128):
+            optimiser.zero_grad()
+            loss(batch).backward()
+            optimiser.step()
+
+
+def plain_fit(
+    inputs: torch.Tensor, targets: torch.Tensor, seed: int, reservoir: Callable = lambda states: states
+) -> Callable[[torch.Tensor], torch.Tensor]:
+    torch.manual_seed(seed)
+    f, g = torch.nn.Linear(128, FEATURES), mlp(CHANNELS, *G_HIDDEN, FEATURES)
+    head = mlp(FEATURES, *HEAD_HIDDEN, CHANNELS)
+
+    def minus_hscore(batch: torch.Tensor) -> torch.Tensor:
+        a, b, n = f(reservoir(inputs[batch])), g(targets[batch]), len(batch)
+        return ((a.T @ a) * (b.T @ b)).sum() / (2 * n * n) + a.mean(0) @ b.mean(0) - (a * b).sum() / n
+
+    descend([f, g], minus_hscore)
+    features = f(reservoir(inputs)).detach()
+    descend([head], lambda batch: torch.nn.functional.mse_loss(head(features[batch]), targets[batch]))
+    return lambda new: head(f(reservoir(new))).detach()
+
+
+def measure(rounds: int = 3) -> tuple[list[Row], dict[str, float]]:
+    """The timings, and each contender's NMSE on later windows."""
+    series = generated_series()
+    training = series[: WINDOWS + WINDOW]
+    windows, truth = cases([series], WINDOW)
+    scaler = Scaler.fitted([training])
+    targets = torch.tensor(scaler(truth[:WINDOWS, 0]), dtype=torch.float32)
+    # The last state suits the time basis, so the cached states come from there. Their origin costs no time.
+    encoder = Encoder(WINDOW, scaler, "time", hf.Reservoir(CHANNELS, 128, random_state=0), "last")
+    states = torch.from_numpy(encoder(windows))
+    spectral = Encoder(WINDOW, scaler, "fft", hf.Reservoir(2 * CHANNELS, 128, random_state=0), "last")
+    spectra = torch.from_numpy(spectral.sequences(scaler(windows[:WINDOWS])))
+
+    ours = partial(fit_paper, [training], seeds=[0])
+    plain = partial(plain_fit, states[:WINDOWS], targets)
+    forecasts = {
+        f"ours, {basis}": ours(basis=basis)[0].predict(windows[WINDOWS:]) for basis in ("fft", "time")
+    }
+    forecasts["torch, time"] = plain(0)(states[WINDOWS:]).numpy()[:, None] * scaler.scale + scaler.mean
+    errors = {name: nmse(forecast, truth[WINDOWS:]) for name, forecast in forecasts.items()}
+    if max(errors.values()) > 1.25 * errors["torch, time"]:
+        raise AssertionError(f"Our fit is less accurate than the torch loop's: {errors}")
+
+    single = {
+        "fft": partial(ours, basis="fft"),
+        "time": partial(ours, basis="time"),
+        "torch": partial(plain, 0),
+    }
+    slow = {
+        "ten": partial(ours, basis="fft", seeds=range(SEEDS)),
+        "torch ten": lambda: [plain(seed) for seed in range(SEEDS)],
+        "uncached": partial(plain_fit, spectra, targets, 0, hf.nn.ReservoirLayer(spectral.reservoir)),
+    }
+    times = time_contenders(single, rounds=rounds, warm_up=False) | time_contenders(
+        slow, rounds=1, warm_up=False
+    )
+    work, cached = f"The paper's recipe, {WINDOWS:,} windows", "torch loop on 128 cached states, fused Adam"
+    timings = [
+        Row(f"{work}, FFT", cached, times["fft"], times["torch"], target=3),
+        Row(f"{work}, time", cached, times["time"], times["torch"], target=3),
+        Row(
+            f"{work}, FFT", "torch loop that runs the reservoir in each step", times["fft"], times["uncached"]
+        ),
+        Row(
+            f"{work}, FFT, ten seeds", "ten such loops on cached states", times["ten"], times["torch ten"], 8
+        ),
+    ]
+    return timings, errors
+
+
+def on_one_thread() -> tuple[list[Row], dict[str, float]]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            return measure()
+    finally:
+        torch.set_num_threads(threads)
+
+
+def rows() -> list[Row]:
+    return on_one_thread()[0]
+
+
+if __name__ == "__main__":
+    timings, errors = on_one_thread()
+    print(ratio_table(timings), end="\n\n")
+    print(
+        markdown_table(["Fit", "NMSE on later windows"], [(name, f"{e:.3f}") for name, e in errors.items()])
+    )
