@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from hscore_fast.cli.cluster import Scheduler, Workers, joined, open_files
 from hscore_fast.cli.output import JsonFlag, note, print_json, print_table, progress_bar, say
 from hscore_fast.cli.reading import Files, print_notes, reads_files, split_names
 from hscore_fast.data.options import ReadOptions
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from hscore_fast.basis.diagnosis_report import Diagnosis
     from hscore_fast.basis.metrics import BasisScore
     from hscore_fast.data.chunks import ChunkedRecording
+    from hscore_fast.fleet.recording import SpreadRecording
 
 
 @reads_files
@@ -48,20 +50,22 @@ def diagnose(
         Path | None, typer.Option(metavar="FILE", help="Draw both spectra to a .png, .svg or .pdf file.")
     ] = None,
     json: JsonFlag = False,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
 ) -> None:
     """Advise a basis and a number of features, and find the dominant periods, without training."""
     from hscore_fast.basis.diagnosis import Settings, target_positions
-    from hscore_fast.data.chunks import open_recording
     from hscore_fast.data.formats import find_files
 
     settings = Settings(window, horizon, taper, alpha, reading, permutations, seed)
     check_output(plot, [*find_files(files), *([score_basis] if score_basis else [])])
     matrix = None if score_basis is None else _read_basis(score_basis, window)
-    recording = open_recording(files, options)
-    print_notes(recording.notes)
-    names = split_names(target, recording.channels) if target else None
-    targets = target_positions(names, recording.channels, len(recording.channels))
-    report = _diagnose_chunks(recording, targets, settings)
+    with joined(scheduler, workers) as on_cluster:
+        recording = open_files(files, options, on_cluster)
+        print_notes(recording.notes)
+        names = split_names(target, recording.channels) if target else None
+        targets = target_positions(names, recording.channels, len(recording.channels))
+        report = _diagnose(recording, targets, settings)
     score = None if matrix is None else report.score_basis(matrix)
 
     period_text = _period_wording(recording.period)
@@ -83,10 +87,18 @@ def diagnose(
         _print_report(report, score, period_text)
 
 
-def _diagnose_chunks(recording: "ChunkedRecording", targets: list[int], settings: "Settings") -> "Diagnosis":
+def _diagnose(
+    recording: "ChunkedRecording | SpreadRecording", targets: list[int], settings: "Settings"
+) -> "Diagnosis":
     from hscore_fast.basis.diagnosis import noise_test, report
     from hscore_fast.basis.diagnosis_moments import WindowSurvey
+    from hscore_fast.data.chunks import ChunkedRecording
 
+    if not isinstance(recording, ChunkedRecording):
+        from hscore_fast.fleet.diagnosis import diagnose_spread
+
+        with progress_bar("Diagnosing on the workers"):
+            return diagnose_spread(recording, targets, settings)
     survey, rows = WindowSurvey(settings.window, settings.horizon), 0
     with progress_bar("Diagnosing") as show:
         for chunk in recording.chunks():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from hscore_fast.cli.cluster import Scheduler, Workers, joined
 from hscore_fast.cli.output import JsonFlag, note, print_json, print_table, progress_bar, say
 from hscore_fast.cli.reading import Files, print_notes, reads_files
 from hscore_fast.data.options import ReadOptions
@@ -43,9 +44,13 @@ def study(
         str,
         typer.Option(metavar="LIST", help="Numbers of features to compare at the smallest share, or none."),
     ] = "1,2,4,8,16,32",
-    jobs: Annotated[int, typer.Option(help="How many processes; -1 is one for each core.")] = -1,
+    jobs: Annotated[
+        int, typer.Option(help="How many processes; -1 is one for each core. A cluster uses all its workers.")
+    ] = -1,
     seed: Annotated[int, typer.Option(help="Fixes every random draw.")] = 0,
     json: JsonFlag = False,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
 ) -> None:
     """Train the Fourier paper's recipe on each file in three bases, and compare the errors."""
     from hscore_fast.evaluation.study import study as run_study
@@ -61,8 +66,10 @@ def study(
         "random_state": seed,
     }
     series = _read_each(files, options, output)
-    with progress_bar("Training") as show:
-        result = run_study(series, output / "results.jsonl", n_jobs=jobs, progress=show, **settings)
+    with joined(scheduler, workers) as on_cluster, progress_bar("Training") as show:
+        result = run_study(
+            series, output / "results.jsonl", n_jobs=-1 if on_cluster else jobs, progress=show, **settings
+        )
     _draw(result, output)
     note(f"The results and figures are in {output}.")
     if json:
