@@ -145,8 +145,8 @@ def _clock(
         clock = find_clock(columns, kinds, marks, resolve(earlier, names, label))
         if clock is not None and clock.style == "elapsed":
             return replace(clock, unit=usual.time_unit or clock.unit)
-        # A lone date may since have been given a column for the time of day.
-        if clock is not None and clock.style != "date":
+        # The date and the time of day may since have been parted.
+        if clock is not None and clock.style not in ("date", "daytime"):
             return clock
         names = [*resolve(earlier, names, label), *names]
     return find_clock({name: columns[name] for name in names if name not in wanted}, kinds, marks, ())
