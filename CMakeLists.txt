@@ -24,9 +24,19 @@ function(add_instruction_set name)
 endfunction()
 
 add_instruction_set(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# The compiler is asked, because on macOS CMAKE_SYSTEM_PROCESSOR names the host and not the target.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ cstddef HSCORE_X86_64)
+if(HSCORE_X86_64)
   add_instruction_set(avx2 -mavx2 -mfma)
   add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+endif()
+
+option(HSCORE_CHECK_KERNELS "Build the stand-alone check of the kernels instead of the extension" OFF)
+if(HSCORE_CHECK_KERNELS)
+  add_executable(check_kernels tools/check_kernels.cpp)
+  target_link_libraries(check_kernels PRIVATE kernels)
+  return()
 endif()
 
 set(PYBIND11_FINDPYTHON ON)

@@ -68,6 +68,26 @@ void lagged(const py::array& series, const py::array& origin, std::size_t span, 
   active_moment_kernels().lagged(columns, rows, span, factors, product_target, sum_target, scratch.data());
 }
 
+void unfold(std::size_t windows, double forgetting, const py::array& common_products,
+            const py::array& common_sums, const py::array& head, const py::array& tail, py::array& products,
+            py::array& sums) {
+  const std::size_t span = tail.shape(0) + 1, channels = tail.shape(1), side = span * channels;
+  require(windows >= span, "too few windows to have common terms");
+  const Stretch stretch{windows,
+                        span,
+                        channels,
+                        forgetting,
+                        contiguous<double>(common_products, {channels, side}),
+                        contiguous<double>(common_sums, {channels}),
+                        contiguous<double>(head, {2 * span - 2, channels}),
+                        contiguous<double>(tail, {span - 1, channels})};
+  double* product_target = writable<double>(products, {side, side});
+  double* sum_target = writable<double>(sums, {side});
+  const py::gil_scoped_release release;
+  const Scratch scratch(unfold_scratch_bytes(span, channels));
+  active_moment_kernels().unfold(stretch, product_target, sum_target, scratch.data());
+}
+
 std::size_t stride_of_square(const py::array& square, std::size_t side) {
   require(holds_rows_of<double>(square) && square.ndim() == 2 && square.strides(0) >= 0, "wrong layout");
   require(std::size_t(square.shape(0)) == side && std::size_t(square.shape(1)) == side, "wrong shape");
@@ -92,6 +112,7 @@ void bind_moments(py::module_& module) {
   module.def("centre", &centre);
   module.def("gram", &gram);
   module.def("lagged", &lagged);
+  module.def("unfold", &unfold);
   module.def("add_outer", &add_outer);
 }
 

@@ -22,6 +22,15 @@ struct Complex {
   HSCORE_INLINE Complex conjugate() const { return {re, -im}; }
 };
 
+template <typename T>
+HSCORE_INLINE void four_point_butterfly(const Complex<T>* x, Complex<T>* out, std::size_t stride) {
+  const Complex<T> a = x[0] + x[2], b = x[0] - x[2], c = x[1] + x[3], d = (x[1] - x[3]).times_i();
+  out[0] = a + c;
+  out[stride] = b - d;
+  out[2 * stride] = a - c;
+  out[3 * stride] = b + d;
+}
+
 // The DFT of an odd number of points. Points j and radix - j share a cosine and differ in the sine's sign.
 // Overwrites x.
 template <typename T>
@@ -67,15 +76,45 @@ HSCORE_INLINE void butterfly(const FftPass<T>& pass, const Input& input, Complex
       out[0] = x[0] + x[1];
       out[stride] = x[0] - x[1];
     } else if constexpr (Radix == 4) {
-      const Complex<T> a = x[0] + x[2], b = x[0] - x[2], c = x[1] + x[3], d = (x[1] - x[3]).times_i();
-      out[0] = a + c;
-      out[stride] = b - d;
-      out[2 * stride] = a - c;
-      out[3 * stride] = b + d;
+      four_point_butterfly(x, out, stride);
     } else {
       odd_butterfly(x, Radix, pass.roots, out, stride);
     }
   }
+}
+
+// The real DFT of 4 * Odd samples, wholly in registers: write(bin) for bins 0 to 2 * Odd. The two factors are
+// coprime, so Good's index map leaves no twiddles between them.
+template <std::size_t Odd, typename T, typename Sample, typename Write>
+HSCORE_INLINE void four_by_odd(const Factor<T>* roots, const Sample& sample, const Write& write) {
+  constexpr std::size_t half = Odd / 2;
+  Complex<T> bins[half + 1][4];
+#pragma GCC unroll 4
+  for (std::size_t q = 0; q < 4; ++q) {
+    const auto at = [&](std::size_t j) { return sample((4 * j + Odd * q) % (4 * Odd)); };
+    const Vector<T> first = at(0);
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k <= half; ++k) bins[k][q] = {first, Vector<T>{}};
+#pragma GCC unroll 3
+    for (std::size_t j = 1; j <= half; ++j) {
+      const Vector<T> left = at(j), right = at(Odd - j), sum = left + right, difference = left - right;
+      bins[0][q].re += sum;
+#pragma GCC unroll 3
+      for (std::size_t k = 1; k <= half; ++k) {
+        // Only the roots of the first half turn are read, so that they can stay in registers.
+        const std::size_t turn = j * k % Odd;
+        const Factor<T> root = roots[turn <= half ? turn : Odd - turn];
+        const Vector<T> term = difference * root.im, signed_term = turn <= half ? term : -term;
+        bins[k][q].re += sum * root.re;
+        bins[k][q].im = j == 1 ? signed_term : bins[k][q].im + signed_term;
+      }
+    }
+  }
+#pragma GCC unroll 4
+  for (std::size_t k = 0; k <= half; ++k) four_point_butterfly(bins[k], bins[k], 1);
+#pragma GCC unroll 15
+  for (std::size_t k = 0; k <= 2 * Odd; ++k)
+    write(k % Odd <= half ? bins[k % Odd][k % 4] : bins[Odd - k % Odd][(4 - k % 4) % 4].conjugate());
 }
 
 template <std::size_t Value>

@@ -106,9 +106,17 @@ class Framer {
   }
 
   // One register of transforms. Rows are written in rising order, so each may overrun into the next.
-  // Not inlined, so that every caller rounds alike.
-  __attribute__((noinline)) void real_fft(const T* in, std::size_t in_stride, T* out,
-                                          std::size_t out_stride) const {
+  HSCORE_INLINE void real_fft(const T* in, std::size_t in_stride, T* out, std::size_t out_stride) const {
+    if (fft_.window == 28) return real_fft_of<7>(in, in_stride, out, out_stride);
+    if (fft_.window == 20) return real_fft_of<5>(in, in_stride, out, out_stride);
+    if (fft_.window == 12) return real_fft_of<3>(in, in_stride, out, out_stride);
+    real_fft_of<0>(in, in_stride, out, out_stride);
+  }
+
+  // For a window of 4 * Odd, or of any length if Odd is 0. Not inlined, so that every caller rounds alike.
+  template <std::size_t Odd>
+  __attribute__((noinline)) void real_fft_of(const T* in, std::size_t in_stride, T* out,
+                                             std::size_t out_stride) const {
     const T* taper = job_.taper;
     const Complex<T>* data = data_;
     const std::size_t points = fft_.points;
@@ -118,6 +126,7 @@ class Framer {
       store(out + out_stride, bin.im);
       out += 2 * out_stride;
     };
+    if constexpr (Odd != 0) return four_by_odd<Odd>(fft_.complex.passes[0].roots, sample, write);
     if (fft_.window % 2 == 1) {
       complex_fft([=](std::size_t t) { return Complex<T>{sample(t), Vector<T>{}}; });
       write({data[0].re, Vector<T>{}});

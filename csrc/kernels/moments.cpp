@@ -162,6 +162,48 @@ void lagged(const Columns& series, size_t rows, size_t span, const double* weigh
     __builtin_memcpy(products + i * length, totals + i * stride, length * sizeof(double));
 }
 
+void mirror_upper_triangle(double* square, size_t side) {
+  // Eight rows at a time fill whole cache lines of their mirror image.
+  for (size_t first = 0; first < side; first += 8)
+    for (size_t j = first + 1; j < side; ++j)
+      for (size_t i = first; i < smaller(first + 8, j); ++i) square[j * side + i] = square[i * side + j];
+}
+
+// Each later position in the window gains one term at the end of the series, and each earlier position one
+// term at its start.
+void unfold(const Stretch& stretch, double* products, double* sums, void* scratch) {
+  const size_t span = stretch.span, channels = stretch.channels, side = span * channels;
+  const double forgetting = stretch.forgetting;
+  double *running = static_cast<double*>(scratch), *weights = running + side, *decays = weights + span;
+  for (size_t i = 0; i + 1 < span; ++i) {
+    weights[i] = __builtin_pow(forgetting, double(span - 2 - i));
+    decays[i] = __builtin_pow(forgetting, double(stretch.windows - span + 1 + i));
+  }
+  for (size_t channel = 0; channel < channels; ++channel) {
+    const auto row_at = [=](size_t i) { return products + (i * channels + channel) * side + i * channels; };
+    __builtin_memcpy(row_at(0), stretch.products + channel * side, side * sizeof(double));
+    sums[channel] = stretch.sums[channel];
+    for (size_t i = 1; i < span; ++i) {
+      const double *rows = stretch.tail + (i - 1) * channels, *previous = row_at(i - 1),
+                   value = rows[channel];
+      double* row = row_at(i);
+      for (size_t j = 0; j < side - i * channels; ++j) row[j] = forgetting * previous[j] + value * rows[j];
+      sums[i * channels + channel] = forgetting * sums[(i - 1) * channels + channel] + value;
+    }
+    __builtin_memset(running, 0, side * sizeof(double));
+    double running_sum = 0;
+    for (size_t i = span - 1; i-- > 0;) {
+      const double *rows = stretch.head + i * channels, value = weights[i] * rows[channel], decay = decays[i];
+      double* row = row_at(i);
+      for (size_t j = 0; j < side; ++j) running[j] += value * rows[j];
+      for (size_t j = 0; j < side - i * channels; ++j) row[j] += decay * running[j];
+      running_sum += value;
+      sums[i * channels + channel] += decay * running_sum;
+    }
+  }
+  mirror_upper_triangle(products, side);
+}
+
 void add_outer(double* target, size_t target_stride, const double* addend, size_t addend_stride, double scale,
                const double* vector, double coefficient, size_t side) {
   // vector[i] * vector[j] is rounded first, so that a symmetric matrix stays exactly symmetric.
@@ -176,6 +218,6 @@ void add_outer(double* target, size_t target_stride, const double* addend, size_
 
 }  // namespace
 
-const MomentKernels moment_kernels{centre, gram, lagged, add_outer};
+const MomentKernels moment_kernels{centre, gram, lagged, unfold, add_outer};
 
 }  // namespace hscore::HSCORE_ISA

@@ -31,6 +31,20 @@ static inline std::size_t lagged_scratch_bytes(std::size_t span, std::size_t cha
                            (channels + 1) * padded(span * channels));
 }
 
+// The common terms of `windows` overlapping windows, and the rows at their two ends, all less one origin.
+struct Stretch {
+  std::size_t windows, span, channels;
+  double forgetting;
+  const double* products;  // (channels, span * channels), from `lagged`.
+  const double* sums;      // (channels), from `lagged`.
+  const double* head;      // The first 2 * span - 2 rows.
+  const double* tail;      // The last span - 1 rows.
+};
+
+static inline std::size_t unfold_scratch_bytes(std::size_t span, std::size_t channels) {
+  return sizeof(double) * (span * channels + 2 * span);
+}
+
 // Below, z is the row [x - origin, y - origin, 1], and `side` is its length. Null scales or weights are ones.
 // Scratch is aligned to 64.
 struct MomentKernels {
@@ -43,6 +57,8 @@ struct MomentKernels {
   // weight * r[t] r[t : t + span]', and sums (channels) = the sum of weight * r[t].
   void (*lagged)(const Columns& series, std::size_t rows, std::size_t span, const double* weights,
                  double* products, double* sums, void* scratch);
+  // The weighted sums of the windows (span * channels) and of their outer products (a square of that side).
+  void (*unfold)(const Stretch& stretch, double* products, double* sums, void* scratch);
   // target += scale * addend + coefficient * vector vector', over a square. The addend may be null.
   void (*add_outer)(double* target, std::size_t target_stride, const double* addend,
                     std::size_t addend_stride, double scale, const double* vector, double coefficient,

@@ -1,7 +1,7 @@
 """Long work as a series of short kernel calls.
 
-Python sees Ctrl-C between two calls. Blocks never depend on the number of threads and their results arrive
-in order, so every thread count gives the same bits. Threads last for one call, which keeps ``fork`` safe.
+Python sees Ctrl-C between two calls. Sums are cut into the same blocks for any number of threads, and their
+results arrive in order, so the bits are the same. Threads last for one call, which keeps ``fork`` safe.
 """
 
 from collections import deque

@@ -37,7 +37,7 @@ def float_rows(values: Any, what: str) -> FloatArray:
 
 
 def finite_peak(array: FloatArray, what: str, first_row: int = 0) -> float:
-    """The largest magnitude in ``array``. Names the first NaN or infinity, counting rows from ``first_row``."""
+    """The largest magnitude. Names the first NaN or infinity, counting rows from ``first_row``."""
     if array.size == 0:
         return 0.0
     # Both extremes propagate NaN, and need no temporary as large as the input.

@@ -102,7 +102,7 @@ class CrossCovariance(CovarianceReadout):
 
     @classmethod
     def _from_state(cls, state: Mapping[str, NDArray[Any]]) -> Self:
-        """The reverse of ``_state``. Trusts nothing in ``state``, and raises ``InputError`` if it is wrong."""
+        """The reverse of ``_state``. Checks everything, and raises ``InputError`` for what is wrong."""
 
         def field(name: str, dtype: type, *shape: int) -> NDArray[Any]:
             array = state.get(name)

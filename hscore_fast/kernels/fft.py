@@ -24,7 +24,7 @@ def windowed_rfft(
     threads: int = 1,
     out: FloatArray | None = None,
 ) -> FloatArray:
-    """``rfft(taper * series[i * hop : i * hop + window], axis=0, norm="ortho")`` for every whole window ``i``.
+    """``rfft(taper * series[i * hop : i * hop + window], axis=0, norm="ortho")`` for each whole window.
 
     Parameters
     ----------

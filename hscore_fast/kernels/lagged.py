@@ -16,8 +16,8 @@ from hscore_fast.kernels.checks import FloatArray, with_adjacent_columns
 from hscore_fast.kernels.isa import native
 from hscore_fast.kernels.moments import Moments, centred, fading_weights, with_rows
 
-# Multiply-adds in one kernel call: about a millisecond.
-_BLOCK_WORK = 25_000_000
+# Multiply-adds in one kernel call: about half a millisecond.
+_BLOCK_WORK = 15_000_000
 
 
 class Stretch(NamedTuple):
@@ -60,8 +60,8 @@ def stretch_of(series: FloatArray, span: int, forgetting: float, threads: int) -
         for total, part in (products, block_products), (sums, block_sums):
             total *= forgetting**rows
             total += part
-    head, tail = series[: 2 * span - 2], series[windows:]
-    return Stretch(windows, origin, head.astype(np.float64), tail.astype(np.float64), products, sums)
+    head, tail = (np.array(end, np.float64, order="C") for end in (series[: 2 * span - 2], series[windows:]))
+    return Stretch(windows, origin, head, tail, products, sums)
 
 
 def total_weight(count: int, forgetting: float) -> float:
@@ -79,33 +79,6 @@ def moments_of(stretch: Stretch, span: int, forgetting: float) -> Moments:
         flat = sliding_window_view(stretch.head.ravel(), side)[::channels]
         return with_rows(None, flat[:, :channels], flat[:, channels:], forgetting, 1)
     head, tail = stretch.head - stretch.origin, stretch.tail - stretch.origin
-    products, sums = np.empty((side, side)), np.empty((span, channels))
-    # Each later position of the window gains one term at the end of the series...
-    running, running_sum = stretch.products, stretch.sums
-    for i in range(span):
-        start = i * channels
-        if i > 0:
-            running = forgetting * running[:, : side - start] + np.outer(tail[i - 1], tail[i - 1 :])
-            running_sum = forgetting * running_sum + tail[i - 1]
-        products[start : start + channels, start:], sums[i] = running, running_sum
-    # ...and each earlier position one term at its start.
-    running, running_sum = np.zeros((channels, side)), np.zeros(channels)
-    for i in reversed(range(span - 1)):
-        start, row = i * channels, head[i] * forgetting ** (span - 2 - i)
-        running += np.outer(row, head[i : i + span])
-        running_sum += row
-        decay = forgetting ** (windows - span + 1 + i)
-        products[start : start + channels, start:] += decay * running[:, : side - start]
-        sums[i] += decay * running_sum
-    _mirror(products)
-    return centred(
-        windows, total_weight(windows, forgetting), np.tile(stretch.origin, span), sums.ravel(), products
-    )
-
-
-def _mirror(square: FloatArray) -> None:
-    """Copy the upper triangle onto the lower, in strips that stay in cache."""
-    for strip in split(len(square), 64):
-        corner = square[strip, strip]
-        corner[:] = np.triu(corner) + np.triu(corner, 1).T
-        square[strip.stop :, strip] = square[strip, strip.stop :].T
+    products, sums = np.empty((side, side)), np.empty(side)
+    native.unfold(windows, forgetting, stretch.products, stretch.sums, head, tail, products, sums)
+    return centred(windows, total_weight(windows, forgetting), np.tile(stretch.origin, span), sums, products)

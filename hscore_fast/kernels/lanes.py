@@ -119,19 +119,6 @@ def store(_: Any, values: Any, pointer: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, pointer: Any, offset: Any) -> Any:
-    """Start fetching a cache line. Any address is safe."""
-
-    def emit(builder: Any, pointer: Any, offset: Any) -> None:
-        address = _address(builder, pointer, offset, ir.IntType(8))
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])
-
-    return _emitting(types.void(pointer, types.intp), emit)
-
-
-@intrinsic
 def add_scaled(_: Any, total: Any, scalar: Any, values: Any) -> Any:
     """``total + scalar * values``, fused where the processor can."""
 

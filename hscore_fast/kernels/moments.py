@@ -11,7 +11,7 @@ from hscore_fast.kernels.checks import FloatArray, finite_peak, with_adjacent_co
 from hscore_fast.kernels.isa import native
 
 # BLAS is faster than our register tiles for rows wider than this.
-_WIDEST_WITHOUT_BLAS = 160
+_WIDEST_WITHOUT_BLAS = 512
 # Rows of less weight count as forgotten, before their products turn denormal and slow.
 _LEAST_WEIGHT = 1e-150
 

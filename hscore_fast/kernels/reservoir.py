@@ -24,6 +24,8 @@ _MAX_GROWTH = 1e6
 _BLOCK_WORK = 100_000_000
 # A multiple of the windows in a tile, on every instruction set.
 _BLOCK_WINDOWS = 192
+# Finding every eigenvalue of a larger matrix takes seconds, during which Ctrl-C goes unseen.
+_MOST_DENSE_EIGENVALUES = 768
 
 
 class Reservoir:
@@ -85,7 +87,7 @@ class Reservoir:
         leak_rate: float = 1.0,
         activation: str = "relu",
     ) -> Self:
-        """A reservoir with copies of these weights: ``(units, n_inputs)``, ``(units, units)``, ``(units,)``."""
+        """Copies weights of the shapes ``(units, n_inputs)``, ``(units, units)`` and ``(units,)``."""
         reservoir = cls.__new__(cls)
         reservoir._set_dynamics(leak_rate, activation)
         reservoir._set_weights(input_weights, recurrent_weights, bias)
@@ -173,7 +175,8 @@ class Reservoir:
         settings = self._leak_rate, self._activation == "tanh", keep_all
         out = np.empty((batch, steps if keep_all else 1, self.units), dtype)
         step_work = _BLOCK_WINDOWS * (weights[0].size + weights[1].size)
-        blocks = split(batch, _BLOCK_WINDOWS * max(_BLOCK_WORK // (steps * step_work), 1))
+        tiles = min(_BLOCK_WORK // (steps * step_work), -(-batch // (_BLOCK_WINDOWS * threads)))
+        blocks = split(batch, _BLOCK_WINDOWS * max(tiles, 1))
         spans = split(steps, max(_BLOCK_WORK // step_work, 1))
         masses = np.zeros((batch, 2))
 
@@ -230,7 +233,16 @@ def _sparse_weights(units: int, density: float, rng: np.random.Generator) -> Flo
     weights = np.zeros((units, units))
     weights[:, :links] = rng.standard_normal((units, links))
     weights = rng.permuted(weights, axis=1)
-    return weights / np.abs(np.linalg.eigvals(weights)).max()
+    # With one source a unit, LAPACK permutes all but a few short cycles away, and is quick at any size.
+    if units <= _MOST_DENSE_EIGENVALUES or links == 1:
+        return weights / np.abs(np.linalg.eigvals(weights)).max()
+    from scipy.sparse import csr_array
+    from scipy.sparse.linalg import eigs
+
+    # Eigenvalues crowd the rim of a disc. Asking for many keeps Arnoldi's method from missing the largest.
+    start = rng.standard_normal(units)
+    largest = eigs(csr_array(weights), k=24, ncv=120, v0=start, tol=1e-12, return_eigenvectors=False)
+    return weights / np.abs(largest).max()
 
 
 def _frozen(values: ArrayLike, name: str, shape: tuple[int, ...]) -> FloatArray:

@@ -22,7 +22,6 @@ from hscore_fast.kernels.lanes import (
     filled,
     load,
     pointer_to,
-    prefetch,
     store,
     tanh,
     transpose,

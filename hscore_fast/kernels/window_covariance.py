@@ -34,7 +34,8 @@ class WindowCovariance(CovarianceReadout):
     """What ``CrossCovariance`` gives for all sliding windows of a series, without building them.
 
     ``x`` is ``window`` rows flattened time-major, and ``y`` the next ``horizon`` rows flattened likewise. A
-    window's weight is ``forgetting ** age``, with age counted in windows. Memory does not grow with the series.
+    window's weight is ``forgetting ** age``, with age counted in windows. Memory does not grow with
+    the series.
     """
 
     def __init__(self, window: int = 28, horizon: int = 1, forgetting: float = 1.0) -> None:
