@@ -1,0 +1,164 @@
+"""A live record's fields as a key, a time and channels, read as the model's training file was.
+
+Plain numbers and ISO 8601 need only the standard library. The file reader, and with it pandas, is loaded for
+the first cell that is written in another way.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from hscore_fast.basis.series import Names, loose_name
+from hscore_fast.data.choices import Choices
+from hscore_fast.data.names import flag, seconds_per_unit
+from hscore_fast.data.options import NONE, ReadOptions, split_names
+from hscore_fast.errors import InputError
+from hscore_fast.runtime import oran
+from hscore_fast.runtime.stream_rows import LATEST_SECOND, seconds_of
+
+if TYPE_CHECKING:
+    from hscore_fast.data.clock import Clock
+
+_USUAL_IDS = ("key", "ue", "ue_id", "ue id", "rnti", "id")
+_USUAL_TIMES = ("timestamp", "time")
+_DAY = 86_400
+
+
+class Fields:
+    """Where the key, the time and each channel are among a record's ``names``. None stands for absent."""
+
+    def __init__(
+        self, names: Sequence[str], channels: Names, choices: Choices, options: ReadOptions, unnamed: bool
+    ) -> None:
+        self.names = tuple(names)
+        self._exact, self._loose = set(names), {loose_name(name): name for name in reversed(names)}
+        self.channels = [self._find(name) for name in channels]
+        free = [name for name in (*_USUAL_IDS, *_USUAL_TIMES) if self._find(name) not in self.channels]
+        # In a table that was read as one series, a column called id numbers the rows.
+        numbered = "id" in map(loose_name, choices.columns)
+        ids = [name for name in free if name in _USUAL_IDS and not (name == "id" and numbered)]
+        self.id = self._first([choices.id, *ids]) if options.id is None else self._stated(options.id)
+        remembered = [self._find(name) for name in choices.time_columns or ()]
+        if options.time:
+            found = [self._stated(name) for name in split_names(options.time, names)]
+        elif choices.time_columns == () or (remembered and None not in remembered):
+            found = remembered
+        else:
+            found = [self._first(name for name in free if name in _USUAL_TIMES)]
+        self.times = [name for name in found if name is not None]
+        self.has_models_clock = bool(remembered) and self.times == remembered
+        if unnamed and None in self.channels:
+            rest = [name for name in names if name != self.id and name not in self.times]
+            self.channels = list(rest) if len(rest) == len(channels) else self.channels
+
+    def _find(self, name: str) -> str | None:
+        return name if name in self._exact else self._loose.get(loose_name(name))
+
+    def _first(self, names: Iterable[str | None]) -> str | None:
+        return next(filter(None, (name and self._find(name) for name in names)), None)
+
+    def _stated(self, name: str) -> str | None:
+        if name.casefold() == NONE and name not in self._exact:
+            return None
+        if (found := self._find(name)) is None:
+            raise InputError(f"The field {name!r} is missing. The fields are: {listed(self.names)}.")
+        return found
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:60]) for name in names[:20]) + ", ..." * (len(names) > 20)
+
+
+def key_of(cell: Any) -> str | None:
+    """7, 7.0 and "7" are one key."""
+    return None if cell is None else re.sub(r"^(-?\d+)\.0+$", r"\1", oran._key(cell, "The key"))
+
+
+class Cells:
+    """Reads numbers and times. It remembers each column's decimal mark, and how the clock is written."""
+
+    def __init__(self, choices: Choices, options: ReadOptions, note: Callable[[str], None]) -> None:
+        self.likely_decimal: str | None = None
+        self._choices, self._decimal, self._note = choices, options.decimal or choices.decimal, note
+        self._marks: dict[str, str] = {}
+        self._clock: Clock | None = None
+        self._last_daytime: float | None = None
+
+    def number(self, name: str, cell: Any) -> float | None:
+        """NaN for a missing value, and None for a cell that holds something else."""
+        if cell is None or cell == "":
+            return math.nan
+        if not isinstance(cell, str) or (self._decimal or self._marks.get(name)) != ",":
+            try:
+                return float(cell)
+            except (TypeError, ValueError, OverflowError):
+                if not isinstance(cell, str):
+                    return None
+        from hscore_fast.data.cells import decimal_marks, missing_words, number_in
+
+        if cell.strip().casefold() in missing_words(self._choices.missing):
+            return math.nan
+        mark = self._decimal or self._marks.get(name)
+        if mark is None:
+            marks, notes = decimal_marks({name: [cell]}, None, self.likely_decimal, "the input")
+            mark = marks[name]
+            if "," in cell and number_in(cell, mark) is not None:
+                self._marks[name] = mark
+                for text in notes:
+                    self._note(text)
+        return number_in(cell, mark)
+
+    def seconds(self, record: Mapping[str, Any], fields: Fields) -> float | None:
+        """None where the record has no time."""
+        cells = [record[name] for name in fields.times]
+        if all(cell is None or cell == "" for cell in cells):
+            return None
+        unit = self._choices.time_unit if fields.has_models_clock else seconds_per_unit(fields.times[0])
+        if len(cells) == 1 and unit is not None:
+            with suppress(TypeError, ValueError, OverflowError):
+                seconds = float(cells[0]) * unit
+                return seconds if abs(seconds) < LATEST_SECOND else oran._seconds(cells[0])
+        text = " ".join(str(cell).strip() for cell in cells)
+        if text[4:5] == "-":
+            with suppress(ValueError):
+                return seconds_of(datetime.fromisoformat(text))
+        if (unusual := self._unusual_seconds(dict(zip(fields.times, cells, strict=True)), unit)) is None:
+            raise InputError(
+                f"Cannot read {text[:40]!r} in {listed(fields.times)} as a time. Use ISO 8601 or epoch time, "
+                f"or pass {flag('--time', NONE)}."
+            )
+        return unusual
+
+    def _unusual_seconds(self, cells: dict[str, Any], unit: float | None) -> float | None:
+        import pandas as pd
+
+        from hscore_fast.data.cells import kind_of
+        from hscore_fast.data.clock import NO_TIME, SECOND
+        from hscore_fast.data.clock_finding import find_clock
+
+        if not all(isinstance(cell, str | int | float) for cell in cells.values()):
+            return None
+        columns = {name: pd.Series([cell], dtype=object) for name, cell in cells.items()}
+        clock = self._clock
+        if clock is None or not set(clock.columns) <= set(cells):
+            kinds = {name: kind_of(cell) for name, cell in cells.items()}
+            marks = dict.fromkeys(cells, self._decimal or self.likely_decimal or ".")
+            if (clock := find_clock(columns, kinds, marks, list(cells))) is None:
+                return None
+            # Only a clock that counts has a unit, so this is a damaged date and must not settle the style.
+            if unit is None and clock.style == "elapsed":
+                return None
+            unit = unit if unit and clock.style == "elapsed" else clock.unit
+            clock = replace(clock, order=self._choices.date_order, unit=unit)
+        ticks = int(clock.read([columns[name] for name in clock.columns])[0])
+        if ticks == NO_TIME:
+            return None
+        self._clock, seconds = clock, ticks / SECOND
+        if clock.style == "daytime":
+            seconds += _DAY * round(((self._last_daytime or seconds) - seconds) / _DAY)
+            self._last_daytime = seconds
+        return seconds
