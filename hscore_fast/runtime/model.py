@@ -1,6 +1,7 @@
 """A frozen forecaster: what ``hf.load`` returns, and what ``Forecaster`` answers through."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from hscore_fast.files import PathLike
 from hscore_fast.runtime.archive import Section, write_archive
 from hscore_fast.runtime.features import stored_columns
 from hscore_fast.runtime.pipeline import Pipeline
+from hscore_fast.runtime.stream import Stream
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,9 +71,7 @@ class Model:
     def predict_interval(self, windows: Any, level: float = 0.9) -> tuple[FloatArray, FloatArray]:
         """The lower and upper ends around ``predict`` that should hold a share ``level`` of the outcomes."""
         windows = self._checked(windows)
-        widths = self._pipeline.half_widths(windows, level)
-        forecasts = self._pipeline.run(windows)[0]
-        return forecasts - widths, forecasts + widths
+        return self._pipeline.bounds(windows, self._pipeline.run(windows)[0], level)
 
     def forecast(self, series: Any) -> FloatArray:
         """The rows after ``series``, ``(horizon, targets)``. A list of series gives one such block for each."""
@@ -82,6 +82,49 @@ class Model:
         """The lower and upper ends around ``forecast``."""
         lower, upper = self.predict_interval(self._last_windows(series), level)
         return (lower, upper) if is_several(series) else (lower[0], upper[0])
+
+    def stream(
+        self,
+        *,
+        max_keys: int | None = None,
+        idle: float | None = None,
+        period: float | None = None,
+        max_gap: float | None = None,
+        counters: Iterable[str | int] | str | None = None,
+        adapt: bool = False,
+        forgetting: float = 0.999,
+        state: PathLike | None = None,
+    ) -> Stream:
+        """A live forecaster with a window for each key. It compiles and allocates here, so that no push does.
+
+        Parameters
+        ----------
+        max_keys
+            Past this many, a new key takes the place of the longest idle. By default 10,000, or fewer if
+            those would need over 512 MiB.
+        idle
+            Seconds without a push after which a key is dropped. By default ten minutes or twice ``max_gap``,
+            whichever is longer; never, where there is no ``max_gap``.
+        period, max_gap, counters
+            The seconds between rows, the longest hole that is filled, and the channels that arrive as running
+            totals. By default as in the file that ``hscore fit`` read.
+        adapt, forgetting
+            Whether to learn a correction online. It remembers about ``1 / (1 - forgetting)`` forecasts, over
+            all keys together.
+        state
+            A file written by ``save`` on a stream of this model, to go on from.
+        """
+        return Stream(
+            self,
+            max_keys=max_keys,
+            idle=idle,
+            period=period,
+            max_gap=max_gap,
+            counters=counters,
+            adapt=adapt,
+            forgetting=forgetting,
+            state=state,
+        )
 
     def save(self, path: PathLike) -> None:
         """Write one npz file. If this fails, whatever was at ``path`` is still whole."""
