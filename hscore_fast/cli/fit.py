@@ -2,26 +2,40 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hscore_fast.cli import forecasting
-from hscore_fast.cli.output import JsonFlag, note, print_json, progress_bar, say
+from hscore_fast.cli.cluster import Scheduler, Workers, joined, open_files
+from hscore_fast.cli.output import JsonFlag, note, print_json, print_table, progress_bar, say
 from hscore_fast.cli.reading import Files, ReadOptions, print_notes, reads_files, split_names
+from hscore_fast.errors import InputError
 from hscore_fast.files import check_output
 
 if TYPE_CHECKING:
+    from hscore_fast.data.chunks import ChunkedRecording
     from hscore_fast.estimators.fitting import Fit
+    from hscore_fast.estimators.settings import Settings
+    from hscore_fast.fleet.each import EachId
+    from hscore_fast.fleet.recording import SpreadRecording
+
+_MOST_ROWS = 20
 
 
 @reads_files
 def fit(
     files: Files,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The model file to write.", show_default=False)
+        Path,
+        typer.Option(
+            "--output", "-o", help="The model file to write, or with --each a folder.", show_default=False
+        ),
     ],
     *,
+    each: Annotated[
+        bool, typer.Option("--each", help="Fit one model for each id, and not one for them all.")
+    ] = False,
     target: forecasting.Target = None,
     window: forecasting.Window = 28,
     horizon: forecasting.Horizon = 1,
@@ -29,27 +43,105 @@ def fit(
     basis: forecasting.Basis = "auto",
     solver: forecasting.Solver = "closed_form",
     seed: forecasting.Seed = 0,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
     as_json: JsonFlag = False,
     options: ReadOptions,
 ) -> None:
     """Fit a forecaster, save it, and say whether it beats the baselines."""
-    from hscore_fast.data.chunks import open_recording
-    from hscore_fast.estimators.fitting import fit_chunks
+    from hscore_fast.data.formats import find_files
     from hscore_fast.estimators.settings import Settings
+    from hscore_fast.fleet.each import EachId
+    from hscore_fast.fleet.fitting import check_solver
 
-    check_output(output, files)
+    inputs = find_files(files)
+    check_output(output, [] if each else inputs)
+    if output.exists() and output.is_dir() != each:
+        raise InputError(
+            f"{output} is a file. With --each, name a folder for the models."
+            if each
+            else f"{output} is a folder. Name a file, or pass --each for a model for each id."
+        )
     settings = Settings(window, horizon, n_features, basis, seed, solver=solver, nested=solver != "paper")
-    recording = open_recording(files, options)
-    settings = replace(settings, targets=split_names(target, recording.channels) or None)
-    print_notes(recording.notes)
-    with progress_bar("Fitting") as report:
-        result = fit_chunks(recording.chunks(), recording.channels, settings, report)
-    result = result._replace(model=replace(result.model, _reading=recording.choices))
+    if not each and (scheduler, workers) != (None, None):
+        check_solver(settings)
+    with joined(scheduler, workers) as on_cluster:
+        recording = open_files(files, options, on_cluster)
+        settings = replace(settings, targets=split_names(target, recording.channels) or None)
+        print_notes(recording.notes)
+        if each:
+            fits = EachId(recording, settings, compare=True)
+            saved = _save_each(fits, output, inputs)
+            _report_each(saved, fits, output, recording.notes, as_json)
+            return
+        result = _fit_all(recording, settings)
     result.model.save(output)
-    report_fit(result, output, recording.notes, as_json)
+    _report_fit(result, output, recording.notes, as_json)
 
 
-def report_fit(result: "Fit", output: Path, notes: list[str], as_json: bool) -> None:
+def _fit_all(recording: "ChunkedRecording | SpreadRecording", settings: "Settings") -> "Fit":
+    from hscore_fast.estimators.fitting import fit_chunks
+    from hscore_fast.fleet.fitting import fit_spread
+    from hscore_fast.fleet.recording import SpreadRecording
+
+    with progress_bar("Fitting") as report:
+        if isinstance(recording, SpreadRecording):
+            return fit_spread(recording, settings)
+        result = fit_chunks(recording.chunks(), recording.channels, settings, report)
+    return result._replace(model=replace(result.model, _reading=recording.choices))
+
+
+def _save_each(fits: "EachId", folder: Path, inputs: list[Path]) -> dict[str, dict[str, Any]]:
+    """Saves each model as it arrives, and keeps only what the report says of it."""
+    from hscore_fast.fleet.each import file_names
+
+    paths = {key: folder / name for key, name in file_names(fits.ids).items()}
+    sources = {path.resolve() for path in inputs}
+    for path in paths.values():
+        if path.resolve() in sources:
+            check_output(path, inputs)
+    saved: dict[str, dict[str, Any]] = {}
+    with progress_bar("Fitting") as report:
+        for key, (model, n_windows, comparison) in fits:
+            folder.mkdir(exist_ok=True)
+            model.save(paths[key])
+            saved[key] = {
+                "model": str(paths[key]),
+                "windows": n_windows,
+                "basis": model.basis,
+                "validation": None if comparison is None else comparison._document(),
+                "notes": model.notes,
+            }
+            report(len(saved), len(paths))
+    return saved
+
+
+def _report_each(
+    saved: dict[str, dict[str, Any]], fits: "EachId", folder: Path, notes: list[str], as_json: bool
+) -> None:
+    from hscore_fast.data.cells import counted
+
+    said = [f"{key}: {line}" for key, entry in saved.items() for line in entry["notes"]]
+    print_notes(said[:_MOST_ROWS])
+    if warning := fits.warning():
+        note(f"Warning: {warning}")
+    if as_json:
+        print_json({"folder": str(folder), "models": saved, "skipped": fits.skipped, "notes": notes})
+        return
+    if judged := {key: entry for key, entry in saved.items() if entry["validation"]}:
+        # The models that lose come first, since a long table is cut.
+        ranked = sorted(judged, key=lambda key: not judged[key]["validation"]["unbeaten"])
+        rows = [[key, judged[key]["windows"], *judged[key]["validation"]["nmse"].values()] for key in ranked]
+        if len(rows) > _MOST_ROWS:
+            rows[_MOST_ROWS:] = [[f"{len(rows) - _MOST_ROWS:,} more: see --json", "", "", "", "", ""]]
+        say("NMSE on the validation blocks, which also chose the settings:\n")
+        print_table(["Id", "windows", "model", "training mean", "last value", "ridge"], rows)
+        wins = sum(not entry["validation"]["unbeaten"] for entry in judged.values())
+        say(f"\nEvery baseline is beaten by {wins:,} of {counted(len(judged), 'model')}.")
+    say(f"Saved {counted(len(saved), 'model')} in {folder}.")
+
+
+def _report_fit(result: "Fit", output: Path, notes: list[str], as_json: bool) -> None:
     from hscore_fast.evaluation.comparison import compare_on_blocks
     from hscore_fast.kernels.isa import active_isa
 

@@ -1,6 +1,9 @@
 """One model for each id, on the workers or in this process."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -15,6 +18,8 @@ from hscore_fast.evaluation.comparison import Comparison, compare_on_blocks
 from hscore_fast.fleet.recording import Clean, SpreadRecording
 from hscore_fast.fleet.tasks import shared, started, task
 from hscore_fast.runtime.model import Model
+
+_PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w[\w.-]{0,79}", re.ASCII | re.IGNORECASE)
 
 
 class Fitted(NamedTuple):
@@ -91,3 +96,16 @@ class EachId:
 
 def _fit_id(job: _Job, key: str, *parts: Clean) -> Fitted | str:
     return job.fit(chunk for part in parts for chunk in part.chunks() if chunk.key == key)
+
+
+def file_names(ids: Sequence[str]) -> dict[str, str]:
+    """``ID.npz`` where every system can take that. Other ids get a digest, so no two share a file in any case."""
+    spellings = Counter(key.lower() for key in ids)
+
+    def stem(key: str) -> str:
+        if _PLAIN_NAME.fullmatch(key) and spellings[key.lower()] == 1:
+            return key
+        digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
+        return f"{re.sub(r'[^A-Za-z0-9]+', '_', key)[-60:]}+{digest[:16]}"
+
+    return {key: f"{stem(key)}.npz" for key in ids}

@@ -1,6 +1,7 @@
 """Workers turn partitions and files into numbers, all by the layout that the table's first rows show."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, islice
@@ -129,10 +130,18 @@ def from_files(paths: PathLike | Sequence[PathLike]) -> TakeIn:
     return take_in
 
 
+def _opened(path: Path, label: str, options: ReadOptions) -> AbstractContextManager[Source]:
+    if not path.is_file():
+        raise InputError(
+            f"A worker cannot find {path}. Put the files where every worker has them at that path."
+        )
+    return open_source(path, label, options, Choices())
+
+
 def _prime_on_files(blank: SharedIntake, files: list[File]) -> SharedIntake:
     intake = deepcopy(blank)
     for _, path, label in files:
-        with open_source(path, label, intake.options, Choices()) as source:
+        with _opened(path, label, intake.options) as source:
             intake.prime(source)
         if hasattr(intake, "layout"):
             return intake
@@ -143,7 +152,7 @@ def _read_files(primed: SharedIntake, files: list[File]) -> Taken:
     intake, with_rows = primed.opened(), 0
     for number, path, label in files:
         intake.files = number
-        with open_source(path, label, intake.options, Choices()) as source:
+        with _opened(path, label, intake.options) as source:
             intake.read(source)
         with_rows += intake.files - number
     intake.files = with_rows

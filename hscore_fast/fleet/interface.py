@@ -1,8 +1,8 @@
-"""The public functions. Each runs on the current Dask client, or with none on Dask's local threads."""
+"""The public functions. They run on the current Dask client, and all but the study on local threads without one."""
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from hscore_fast.data.options import ReadOptions
 from hscore_fast.data.table import _with_keywords
 from hscore_fast.errors import InputError
 from hscore_fast.estimators.settings import Settings
+from hscore_fast.files import PathLike
 from hscore_fast.fleet.diagnosis import diagnose_spread
 from hscore_fast.fleet.each import EachId
 from hscore_fast.fleet.fitting import check_solver, fit_spread
@@ -22,6 +23,7 @@ from hscore_fast.runtime.model import Model
 
 if TYPE_CHECKING:
     from hscore_fast.estimators.forecaster import Forecaster
+    from hscore_fast.evaluation.study_summary import Study
 
 
 def diagnose(
@@ -71,6 +73,37 @@ def fit_each(table: Any, forecaster: "Forecaster | None" = None, **read_options:
     if warning := each.warning():
         warnings.warn(warning, stacklevel=2)
     return models
+
+
+def study(series: Any, results: PathLike | None = None, **options: Any) -> "Study":
+    """``hf.study`` with its models trained on the workers of the current Dask client.
+
+    ``series``, or any value of a mapping, may also be a Dask DataFrame or the path of files. Every model needs
+    the whole of its series, so each must fit in one process. ``options`` are the keywords of ``hf.study`` but
+    for ``n_jobs``, and those of ``hf.read_table``.
+    """
+    from joblib import parallel_config
+
+    from hscore_fast.evaluation.study import Identified, study
+
+    distributed = dask_module("distributed")
+    try:
+        distributed.get_client()
+    except ValueError:
+        raise InputError(
+            "The study needs a cluster. Create a distributed.Client first, or call hf.study."
+        ) from None
+    read_options = {name: options.pop(name) for name in options.keys() & ReadOptions.__dataclass_fields__}
+    named = dict(series) if isinstance(series, Mapping) else {"series": series}
+    kinds = dask_module("dask.dataframe").DataFrame, str, os.PathLike
+    tables = [name for name, one in named.items() if isinstance(one, kinds)]
+    if read_options and not tables:
+        raise InputError(f"{min(read_options)} applies only to Dask DataFrames and files. Leave it out.")
+    for name in tables:
+        with _opened(named[name], read_options) as recording:
+            named[name] = Identified(recording.gathered())
+    with parallel_config(backend="dask"):
+        return study(named, results, n_jobs=-1, **options)
 
 
 def _settings_of(forecaster: object) -> Settings:

@@ -68,6 +68,16 @@ class SpreadRecording:
                 "Pass other --columns or a larger --max-gap."
             )
 
+    def gathered(self) -> list[list[NDArray[np.float64]]]:
+        """The unbroken stretches of each id, brought to this process."""
+        runs: dict[str | None, list[list[NDArray[np.float64]]]] = {key: [] for key in self.holders}
+        for clean in results(self.parts):
+            for chunk in clean.chunks():
+                if not chunk.continues:
+                    runs[chunk.key].append([])
+                runs[chunk.key][-1].append(chunk.values)
+        return [[np.concatenate(run) for run in of_id] for of_id in runs.values()]
+
 
 def _tail(part: Part, reading: Reading) -> Part:
     """The last rows, which decide how later ones are cleaned.
