@@ -1,13 +1,14 @@
 """The functions of a series that change most slowly, in order."""
 
 import copy
+import functools
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from hscore_fast.basis.series import FloatArray, Names, as_segments, count_windows
 from hscore_fast.basis.transform import check_basis, random_rotation
@@ -25,6 +26,9 @@ from hscore_fast.runtime.network import Network
 _HIDDEN = 64
 _MOST_COMPONENTS, _FEWEST_COMPONENTS, _PAIRS_PER_COMPONENT = 128, 16, 20
 _MOST_STATE_BYTES = 1 << 32
+_ROWS_AT_ONCE = 4096
+# As a share of the mean slowness. It keeps the fastest input within reach of the network.
+_SLOWNESS_FLOOR = 0.01
 
 
 class SlowFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -99,7 +103,6 @@ class SlowFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         inputs = np.concatenate(parts)
         starts = np.delete(np.arange(len(inputs)), np.cumsum([len(part) for part in parts]) - 1)
         del parts
-        _check_variety(inputs, n_features)
 
         trained = self._trained(inputs, starts, n_features, rng)
         ordering, eigenvalues = _slowest_first(_outputs(trained, inputs), starts)
@@ -122,7 +125,7 @@ class SlowFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if segments[0].shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {segments[0].shape[1]} features, but SlowFeatures is expecting {self.n_features_in_} "
-                "features as input. Pass the channels that it was fitted on."
+                "features as input. Reshape your data to (time, channels), with the channels that it was fitted on."
             )
         if isinstance(self._trained_network, Network):
             return self._frozen().transform(segments)
@@ -176,16 +179,14 @@ class SlowFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
         from hscore_fast.nn.loop import _usable, as_network
         from hscore_fast.spin.perceptron import perceptron
-        from hscore_fast.spin.slowness import train_slow
+        from hscore_fast.spin.slowness import split_pairs, train_slow
 
+        starts, held_out = split_pairs(inputs, starts, n_features)
         if self.network is None:
-            # Whitening finds a slow source however faintly it is mixed in; the cap limits overfitting.
-            rank = np.clip(len(starts) // _PAIRS_PER_COMPONENT, _FEWEST_COMPONENTS, _MOST_COMPONENTS)
-            mean = inputs.mean(axis=0, dtype=np.float64)
-            axes = whitener(np.atleast_2d(np.cov(inputs.T)), max(int(rank), n_features))
-            inputs = ((inputs - mean) @ axes).astype(np.float32)
+            axes = _slow_axes(inputs, starts, n_features)
+            inputs = _outputs(axes, inputs).astype(np.float32)
             hidden = max(_HIDDEN, 2 * n_features)
-            module: Any = perceptron((axes.shape[1], hidden, hidden, n_features), rng)
+            module: Any = perceptron((axes.n_outputs, hidden, hidden, n_features), rng)
         elif isinstance(self.network, torch.nn.Module):
             module = copy.deepcopy(self.network)
         else:
@@ -194,6 +195,7 @@ class SlowFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             module.to(_usable(self.device)).eval(),
             inputs,
             starts,
+            held_out,
             n_features,
             steps=self.steps,
             batch_size=self.batch_size,
@@ -206,14 +208,19 @@ class SlowFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         weights, biases = (
             [array.astype(np.float64) for array in part] for part in (network.weights, network.biases)
         )
-        weights[0] = axes @ weights[0]
-        biases[0] -= mean @ weights[0]
-        return Network(tuple(weights), tuple(biases), "silu")
+        first = axes.followed_by(weights[0], biases[0])
+        return Network((*first.weights, *weights[1:]), (*first.biases, *biases[1:]), "silu")
 
 
 def _segments(series: Any, names: Names | None) -> tuple[list[FloatArray], Names | None]:
     if issparse(series):
         raise InputError("The series is a sparse matrix. Pass series.toarray().")
+    if isinstance(series, np.ndarray) and series.ndim == 2:
+        # For the messages that scikit-learn's users know.
+        try:
+            check_array(series, ensure_all_finite=False, ensure_min_samples=0)
+        except ValueError as error:
+            raise InputError(f"The series cannot be used: {error}") from None
     return as_segments(series, names)
 
 
@@ -230,21 +237,41 @@ def _inputs(prepare: Scaler | Encoder, rows: FloatArray) -> NDArray[np.float32]:
     return states
 
 
-def _check_variety(inputs: NDArray[np.float32], n_features: int) -> None:
-    distinct = set()
-    for row in inputs:
-        distinct.add((row + 0.0).tobytes())
-        if len(distinct) > n_features:
-            return
-    raise InputError(
-        f"The series takes only {len(distinct)} distinct values, so it has {len(distinct) - 1} slow features, "
-        f"not {n_features}. Ask for fewer, or pass a series that varies more."
-    )
+def _blocks(inputs: FloatArray) -> list[FloatArray]:
+    """The arithmetic is in float64, where a copy of all the reservoir states might not fit."""
+    return np.array_split(inputs, len(inputs) // _ROWS_AT_ONCE + 1)
+
+
+def _slow_axes(inputs: FloatArray, starts: NDArray[np.intp], n_features: int) -> Network:
+    """Linear slow feature analysis, each feature divided by its slowness, as the built-in network's input.
+
+    On inputs that are only whitened, the fast ones rule the gradient, and a short run ends far behind the
+    linear solution. The cap on the number of components limits overfitting.
+    """
+    rank = np.clip(len(starts) // _PAIRS_PER_COMPONENT, _FEWEST_COMPONENTS, _MOST_COMPONENTS)
+    mean = inputs.mean(axis=0, dtype=np.float64)
+    centred = (block - mean for block in _blocks(inputs))
+    scatter = functools.reduce(np.add, (block.T @ block for block in centred))
+    white = whitener(scatter / len(inputs), max(int(rank), n_features))
+    slowness, axes = _by_slowness(_outputs(_centring(mean, white), inputs), starts)
+    gains = 1 / (slowness + _SLOWNESS_FLOOR * slowness.mean() + 1e-12)
+    return _centring(mean, white @ axes * (gains / np.sqrt(np.mean(gains**2))))
+
+
+def _centring(mean: FloatArray, weights: FloatArray) -> Network:
+    return Network((weights,), (-mean @ weights,))
+
+
+def _by_slowness(white: FloatArray, starts: NDArray[np.intp]) -> tuple[FloatArray, FloatArray]:
+    """The mean squared changes, rising, of the rotation of ``white`` that separates them, and that rotation."""
+    changes = white[starts + 1] - white[starts]
+    slowness, rotation = np.linalg.eigh(changes.T @ changes / len(starts))
+    return np.maximum(slowness, 0.0), rotation
 
 
 def _outputs(network: Any, inputs: FloatArray) -> FloatArray:
     if isinstance(network, Network):
-        return network(inputs)
+        return np.concatenate([network(block) for block in _blocks(inputs)])
     from hscore_fast.nn.loop import module_outputs
 
     return module_outputs(network, inputs)
@@ -259,8 +286,6 @@ def _slowest_first(outputs: FloatArray, starts: NDArray[np.intp]) -> tuple[Netwo
             f"Only {white.shape[1]} of the {outputs.shape[1]} features came out independent. Ask for fewer, or "
             "train for more steps."
         )
-    changes = (outputs[starts + 1] - outputs[starts]) @ white
-    eigenvalues, rotation = np.linalg.eigh(changes.T @ changes / len(starts))
+    eigenvalues, rotation = _by_slowness(outputs @ white, starts)
     weights = white @ rotation
-    weights *= fixed_signs(weights)
-    return Network((weights,), (-outputs.mean(axis=0) @ weights,)), np.maximum(eigenvalues, 0.0)
+    return _centring(outputs.mean(axis=0), weights * fixed_signs(weights)), eigenvalues
