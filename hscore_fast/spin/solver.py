@@ -165,7 +165,7 @@ class Solver:
         ``diagonalize`` rotates the read-out to the eigenvectors of Λ, which also sorts it.
         """
         moments = []
-        with _deterministic(self._network):
+        with _deterministic(self._network), torch.enable_grad():
             for number in range(checked_count("batches", batches)):
                 generator = self._generator(_SCORING, number)
                 outputs = self._outputs(self._sampler if sampler is None else sampler, generator)
