@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hscore_fast.basis.series import FloatArray, Spans, evenly_spread
-from hscore_fast.estimators.encoders import draw_encoder, fit_scalers
+from hscore_fast.estimators.encoders import candidate_encoders, fit_scalers
 from hscore_fast.estimators.linear_path import choose_mixture, fit_filters, residual_weights, squared_errors
 from hscore_fast.estimators.moments import Moments, Sums
 from hscore_fast.estimators.settings import Settings
@@ -106,16 +106,20 @@ def choose_trust(agreement: FloatArray, power: FloatArray) -> FloatArray:
     """The factor on the head for each target, from 0 to 1.
 
     For each block and target, ``agreement`` sums head times residual and ``power`` sums the head squared. A
-    target gets its own least-squares factor, but no more than that of all targets less one standard error.
+    target gets its own cautious factor, but no more than that of all targets together.
     """
-    total = power.sum()
-    if total <= 0:
+    if power.sum() <= 0:
         return np.zeros(power.shape[1])
-    overall = agreement.sum() / total
-    scatter = (agreement - overall * power).sum(axis=1)
-    standard_error = np.sqrt(scatter @ scatter * len(power) / max(len(power) - 1, 1)) / total
-    own = agreement.sum(axis=0) / (power.sum(axis=0) + 1e-12 * total)
-    return np.clip(np.minimum(own, overall - standard_error), 0, 1)
+    own = _cautious_factor(agreement, power + 1e-12 * power.sum())
+    return np.clip(np.minimum(own, _cautious_factor(agreement.sum(axis=1), power.sum(axis=1))), 0, 1)
+
+
+def _cautious_factor(agreement: FloatArray, power: FloatArray) -> FloatArray:
+    """The least-squares factor, less one standard error from its scatter over the blocks on the first axis."""
+    total = power.sum(axis=0)
+    factor = agreement.sum(axis=0) / total
+    scatter = np.square(agreement - factor * power).sum(axis=0)
+    return factor - np.sqrt(scatter * len(power) / max(len(power) - 1, 1)) / total
 
 
 def _residual_sums(sums: Sums, filters: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -178,7 +182,7 @@ def calibrate(
 ) -> tuple[Recipe, Validation]:
     """Each of five blocks of time is forecast by a model fitted on the other four."""
     spans, window = Spans(sample, settings.span), settings.window
-    scalers = fit_scalers(spans, window)
+    candidates = candidate_encoders(settings, *fit_scalers(spans, window))
     blocks = blocks_of_time(len(spans))
     if settings.forgetting < 1:
         # Choose for the stretch that will be remembered.
@@ -187,17 +191,15 @@ def calibrate(
         blocks = [range(skipped + block.start, skipped + block.stop) for block in blocks_of_time(recent)]
     count = sum(map(len, blocks))
     validated = count >= _LEAST_FOR_VALIDATION
-    bases = ("time", "fft") if settings.basis == "auto" else (settings.basis,)
 
     filters: list[FloatArray] = []
     best: tuple[float, Recipe, list[HeldOut]] | None = None
-    for number, basis in enumerate(bases):
-        encoder = draw_encoder(basis, settings, *scalers)
+    for number, (encoder, handicap) in enumerate(candidates):
         held = []
         for block in blocks:
             held.append(Moments(encoder, targets, settings.horizon).update(encoder, spans, block).sums())
             if report is not None:
-                report(number * len(blocks) + len(held), len(bases) * len(blocks))
+                report(number * len(blocks) + len(held), len(candidates) * len(blocks))
         total = reduce(add, held)
         if not filters:
             splits = [
@@ -215,14 +217,14 @@ def calibrate(
             if validated
             else (1.0, 1.0, np.zeros(len(targets)))
         )
-        if best is None or error < best[0]:
+        if best is None or error * handicap < best[0]:
             recipe = Recipe(encoder, targets, settings.horizon, settings.n_features, mixture, penalty, trust)
             held_out = [
                 hold_out(recipe.solve(total - sums, own_filters), spans, block)
                 for sums, own_filters, block in zip(held, filters, blocks, strict=True)
                 if validated
             ]
-            best = error, recipe, held_out
+            best = error * handicap, recipe, held_out
     assert best is not None
     validation = Validation(spans, targets, best[2])
     return replace(best[1], intervals=validation.intervals()), validation

@@ -1,4 +1,4 @@
-"""The untrained half of the default forecaster: how it scales windows, and its reservoir in each basis."""
+"""The untrained half of the default forecaster: how it scales windows, and the reservoirs that it tries."""
 
 import numpy as np
 
@@ -12,6 +12,10 @@ UNITS = 256
 _MOST_BINS = 16
 # Levels drift out of their training range, so they count for half as much as deviations do.
 _LEVEL_SPREAD = 2.0
+# So small that tanh is linear.
+_DELAY_GAIN = 0.01
+# A delay line cannot bend, which validation blocks from one stretch of time seldom punish.
+_DELAY_HANDICAP = 1.02
 
 
 def fit_scalers(spans: Spans, window: int) -> tuple[Scaler, Scaler]:
@@ -22,7 +26,32 @@ def fit_scalers(spans: Spans, window: int) -> tuple[Scaler, Scaler]:
     return level, Scaler.fitted([deviations.reshape(-1, deviations.shape[2])], clip=True)
 
 
-def draw_encoder(basis: str, settings: Settings, level: Scaler, deviations: Scaler) -> Encoder:
+def candidate_encoders(settings: Settings, level: Scaler, deviations: Scaler) -> list[tuple[Encoder, float]]:
+    """Each encoder to try, and the factor on its held-out error."""
+    bases = ("time", "fft") if settings.basis == "auto" else (settings.basis,)
+    candidates = [(_draw_encoder(basis, settings, level, deviations), 1.0) for basis in bases]
+    lags = min((settings.units or UNITS) // len(level.mean) - 1, settings.window)
+    if "time" in bases and lags > 0:
+        line = Encoder(
+            settings.window, level, "time", _delay_line(len(level.mean), lags), "last", deviations=deviations
+        )
+        candidates.append((line, _DELAY_HANDICAP))
+    return candidates
+
+
+def _delay_line(channels: int, lags: int) -> Reservoir:
+    """Holds each channel's last level and its last ``lags`` deviations.
+
+    A random reservoir forgets old rows, so it misses a channel that follows another at a long delay.
+    """
+    units = channels * (1 + lags)
+    input_weights, shift = np.zeros((units, 2 * channels)), np.eye(units, k=-channels)
+    input_weights[: 2 * channels] = _DELAY_GAIN * np.roll(np.eye(2 * channels), channels, axis=0)
+    shift[: 2 * channels] = 0
+    return Reservoir.from_weights(input_weights, shift, np.zeros(units), activation="tanh")
+
+
+def _draw_encoder(basis: str, settings: Settings, level: Scaler, deviations: Scaler) -> Encoder:
     """``units`` states in all: the last step's in time, and a share from every bin under the FFT."""
     window, units = settings.window, settings.units or UNITS
     rng = np.random.default_rng(settings.random_state)
