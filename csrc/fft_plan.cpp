@@ -13,7 +13,10 @@ namespace {
 using Precise = std::complex<double>;
 
 // A pass costs about its radix for each point. Past this total, Bluestein's convolution is cheaper.
-constexpr std::size_t kMostDirectCost = 100;
+constexpr std::size_t kMostPassCost = 100;
+// An odd window up to this length that is mostly one prime is summed directly: its FFT would save little, and
+// would treat the real samples as complex.
+constexpr std::size_t kLongestDirect = 255;
 
 // exp(-2 pi i k / n), from an angle in the first quadrant, so that quarter turns are exact.
 Precise root(std::size_t k, std::size_t n) {
@@ -58,7 +61,9 @@ FftPlan<T>::FftPlan(std::size_t window) {
   const std::size_t points = window % 2 == 0 ? window / 2 : window;
   const std::vector<std::size_t> radices = radices_of(points);
   std::size_t size = points;
-  if (std::accumulate(radices.begin(), radices.end(), std::size_t{0}) > kMostDirectCost) {
+  if (window % 2 == 1 && window > 1 && window <= std::min(kLongestDirect, 5 * radices.front())) {
+    plan_direct(window);
+  } else if (std::accumulate(radices.begin(), radices.end(), std::size_t{0}) > kMostPassCost) {
     for (size = 1; size < 2 * points - 1;) size *= 2;
     plan_chirp(points, size);
   }
@@ -68,7 +73,8 @@ FftPlan<T>::FftPlan(std::size_t window) {
       untangle_.push_back(rounded<T>((1.0 - Precise(0, 1) * root(k, window)) / 2.0));
   const ComplexFft<T> complex{size, passes_.size(), passes_.data(), order_.data()};
   const Factor<T>* chirp = chirp_.empty() ? nullptr : chirp_.data();
-  view_ = {window, points, complex, chirp, chirp_spectrum_.data(), untangle_.data()};
+  const Factor<T>* direct = direct_.empty() ? nullptr : direct_.data();
+  view_ = {window, points, complex, chirp, chirp_spectrum_.data(), untangle_.data(), direct};
 }
 
 template <typename T>
@@ -86,6 +92,14 @@ void FftPlan<T>::plan_passes(std::size_t size) {
       for (const std::size_t index : order_) order.push_back(index * radix + q);
     order_ = std::move(order);
   }
+}
+
+template <typename T>
+void FftPlan<T>::plan_direct(std::size_t window) {
+  for (std::size_t first = 1; first <= window / 2; first += kDirectBins)
+    for (std::size_t t = 1; t <= window / 2; ++t)
+      for (std::size_t k = first; k < first + kDirectBins; ++k)
+        direct_.push_back(rounded<T>(root(t * k % window, window)));
 }
 
 template <typename T>

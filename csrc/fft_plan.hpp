@@ -22,12 +22,13 @@ class FftPlan {
 
  private:
   void plan_passes(std::size_t size);
+  void plan_direct(std::size_t window);
   void plan_chirp(std::size_t points, std::size_t size);
 
   std::vector<FftPass<T>> passes_;
   std::vector<std::vector<Factor<T>>> pass_tables_;
   std::vector<std::size_t> order_;
-  std::vector<Factor<T>> chirp_, chirp_spectrum_, untangle_;
+  std::vector<Factor<T>> chirp_, chirp_spectrum_, untangle_, direct_;
   RealFft<T> view_;
 };
 

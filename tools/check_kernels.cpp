@@ -64,11 +64,12 @@ void check_fft(size_t window, size_t channels, size_t count, size_t hop) {
 }
 
 void check_ffts() {
+  check_fft<float>(257, 3, 4, 1);
   for (size_t window = 1; window <= 256; ++window) {
     check_fft<float>(window, 1 + window % 5, 2, 1 + window % 2);
     check_fft<double>(window, 1 + window % 3, 2, 1);
   }
-  for (const size_t window : {1, 2, 7, 12, 16, 20, 28})
+  for (const size_t window : {1, 2, 7, 12, 13, 16, 20, 27, 28})
     for (size_t channels = 1; channels <= 18; ++channels)
       for (const size_t count : {size_t{1}, 16 / channels + 1, 32 / channels + 2})
         for (const size_t hop : {1, 3}) {
@@ -138,6 +139,8 @@ void check_windows(size_t windows, size_t span, size_t channels, double forgetti
 }
 
 void check_moments() {
+  for (const size_t side : {kWidestNarrow, kWidestNarrow + 1, size_t{132}, size_t{144}, size_t{145}})
+    check_gram(side % 2 ? 3 : kPanelRows + 9, side - 6, 5, side % 4 == 0);
   for (size_t columns = 1; columns <= 26; ++columns)
     for (const size_t rows : {1, 64, 131}) check_gram(rows, columns, 1 + columns * 5 % 11, columns % 2);
   for (size_t channels = 1; channels <= 17; ++channels)

@@ -117,6 +117,36 @@ HSCORE_INLINE void four_by_odd(const Factor<T>* roots, const Sample& sample, con
     write(k % Odd <= half ? bins[k % Odd][k % 4] : bins[Odd - k % Odd][(4 - k % 4) % 4].conjugate());
 }
 
+// The real DFT of 2 * half + 1 samples as a plain sum: write(bin) for bins 0 to half. Samples t and -t share
+// a cosine, so their sum gives the real parts and their difference the imaginary parts.
+template <typename T, typename Sample, typename Write>
+HSCORE_INLINE void direct_dft(const Factor<T>* roots, std::size_t half, Complex<T>* pairs,
+                              const Sample& sample, const Write& write) {
+  const Vector<T> first = sample(0);
+  Vector<T> total = first;
+  for (std::size_t t = 1; t <= half; ++t) {
+    const Vector<T> left = sample(t), right = sample(2 * half + 1 - t);
+    pairs[t] = {left + right, left - right};
+    total += pairs[t].re;
+  }
+  write({total, Vector<T>{}});
+  for (std::size_t done = 0; done < half; done += kDirectBins) {
+    Complex<T> bins[kDirectBins];
+#pragma GCC unroll 8
+    for (std::size_t k = 0; k < kDirectBins; ++k) bins[k] = {first, Vector<T>{}};
+    for (std::size_t t = 1; t <= half; ++t, roots += kDirectBins) {
+#pragma GCC unroll 8
+      for (std::size_t k = 0; k < kDirectBins; ++k) {
+        bins[k].re += pairs[t].re * roots[k].re;
+        bins[k].im += pairs[t].im * roots[k].im;
+      }
+    }
+#pragma GCC unroll 8
+    for (std::size_t k = 0; k < kDirectBins; ++k)
+      if (done + k < half) write(bins[k]);
+  }
+}
+
 template <std::size_t Value>
 struct Constant {
   static constexpr std::size_t value = Value;

@@ -127,6 +127,7 @@ class Framer {
       out += 2 * out_stride;
     };
     if constexpr (Odd != 0) return four_by_odd<Odd>(fft_.complex.passes[0].roots, sample, write);
+    if (fft_.direct) return direct_dft(fft_.direct, fft_.window / 2, data_, sample, write);
     if (fft_.window % 2 == 1) {
       complex_fft([=](std::size_t t) { return Complex<T>{sample(t), Vector<T>{}}; });
       write({data[0].re, Vector<T>{}});

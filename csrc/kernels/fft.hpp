@@ -27,6 +27,9 @@ struct ComplexFft {
   const std::size_t* order;  // Which input each position holds before the first pass.
 };
 
+// Bins of a direct DFT that are summed together, in registers.
+constexpr std::size_t kDirectBins = 5;
+
 template <typename T>
 struct RealFft {
   std::size_t window;
@@ -37,6 +40,8 @@ struct RealFft {
   const Factor<T>* chirp;           // (points), or null without the convolution.
   const Factor<T>* chirp_spectrum;  // (complex.size)
   const Factor<T>* untangle;        // (points), for even windows: (1 - i exp(-2 pi i k / window)) / 2.
+  // Null unless the DFT is summed directly: (groups, window / 2, kDirectBins), from bin 1 and sample 1.
+  const Factor<T>* direct;
 };
 
 template <typename T>

@@ -12,6 +12,9 @@ constexpr size_t kWidth = kLanes<double>;
 // A tile of sums stays in registers: 24 of AVX-512's 32, or 12 of 16.
 constexpr size_t kTileRows = kVectorBytes == 64 ? 8 : 4;
 constexpr size_t kTileVectors = 3;
+// The columns of a panel hold whole tiles in either direction.
+constexpr size_t kPanel = kVectorBytes == 64 ? 24 : 12;
+static_assert(kWidestPanel % kPanel == 0 && kPanel % kTileRows == 0 && kPanel % (kTileVectors * kWidth) == 0);
 
 size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 
@@ -115,10 +118,12 @@ void centre(const Columns& x, const Columns& y, size_t rows, const double* scale
     centre_pair(x, y, first, smaller(kMomentRows, rows - first), scales, out + first * side, side);
 }
 
-void gram(const Columns& x, const Columns& y, size_t rows, const double* scales, double* out, void* scratch) {
+// Short rows are multiplied as they lie, and waste no lanes on the padding of a panel.
+void narrow_gram(const Columns& x, const Columns& y, size_t rows, const double* scales, double* out,
+                 double* block) {
   const size_t side = x.count + y.count + 1, stride = padded(side);
-  __builtin_memset(scratch, 0, gram_scratch_bytes(side));
-  double *block = static_cast<double*>(scratch), *lower = block + kMomentRows * stride;
+  double* lower = block + kMomentRows * stride;
+  __builtin_memset(block, 0, sizeof(double) * (kMomentRows + side) * stride);
   for (size_t first = 0; first < rows; first += kMomentRows) {
     const Product product{block, block, stride, smaller(kMomentRows, rows - first), lower, stride};
     centre_pair(x, y, first, product.rows, scales, block, stride);
@@ -129,6 +134,77 @@ void gram(const Columns& x, const Columns& y, size_t rows, const double* scales,
   }
   for (size_t i = 0; i < side; ++i)
     for (size_t j = 0; j <= i; ++j) out[i * side + j] = out[j * side + i] = lower[i * stride + j];
+}
+
+// out += left' right, for one tile of two panels. Meanwhile it fetches a share
+// of the panel that comes next.
+void add_panel_tile(const double* left, const double* right, size_t rows, const double* ahead, double* out) {
+  Doubles sums[kTileRows][kTileVectors] = {};
+  for (size_t i = 0; i < kTileRows * kPanel; i += 8) __builtin_prefetch(out + i);
+#pragma GCC unroll 2
+  for (size_t t = 0; t < rows; ++t, left += kPanel, right += kPanel) {
+    __builtin_prefetch(ahead + t * kTileRows, 0, 2);
+    Doubles values[kTileVectors];
+#pragma GCC unroll 8
+    for (size_t j = 0; j < kTileVectors; ++j) values[j] = load(right + j * kWidth);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kTileRows; ++i) {
+#pragma GCC unroll 8
+      for (size_t j = 0; j < kTileVectors; ++j) sums[i][j] += left[i] * values[j];
+    }
+  }
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kTileRows; ++i) {
+#pragma GCC unroll 8
+    for (size_t j = 0; j < kTileVectors; ++j) {
+      double* place = out + i * kPanel + j * kWidth;
+      store(place, load(place) + sums[i][j]);
+    }
+  }
+}
+
+// Rows are centred straight into panels of kPanel columns, two of which fit in the first-level cache. The
+// sums of each pair of panels lie together, in the order in which they are visited.
+void wide_gram(const Columns& x, const Columns& y, size_t rows, const double* scales, double* out,
+               double* staged) {
+  const size_t side = x.count + y.count + 1, count = (side + kPanel - 1) / kPanel, stride = count * kPanel;
+  constexpr size_t kPanelSize = kPanelRows * kPanel, kSquare = kPanel * kPanel;
+  double *panels = staged + kStagedRows * stride, *totals = panels + (count + 1) * kPanelSize;
+  __builtin_memset(staged, 0, sizeof(double) * kStagedRows * stride);
+  __builtin_memset(totals, 0, sizeof(double) * kSquare * count * (count + 1) / 2);
+  for (size_t first = 0; first < rows; first += kPanelRows) {
+    const size_t depth = smaller(kPanelRows, rows - first);
+    for (size_t row = 0; row < depth; row += kStagedRows) {
+      const size_t height = smaller(kStagedRows, depth - row);
+      centre_pair(x, y, first + row, height, scales, staged, stride);
+      for (size_t p = 0; p < count; ++p)
+        for (size_t t = 0; t < height; ++t)
+          for (size_t j = 0; j < kPanel; j += kWidth)
+            store(panels + p * kPanelSize + (row + t) * kPanel + j,
+                  load(staged + t * stride + p * kPanel + j));
+    }
+    double* square = totals;
+    for (size_t p = 0; p < count; ++p)
+      for (size_t q = p; q < count; ++q, square += kSquare) {
+        const double *left = panels + p * kPanelSize, *right = panels + q * kPanelSize;
+        for (size_t i = 0; i < kPanel; i += kTileRows)
+          for (size_t j = 0; j < kPanel; j += kTileVectors * kWidth)
+            add_panel_tile(left + i, right + j, depth, right + kPanelSize + i * kPanelRows,
+                           square + i * kPanel + j);
+      }
+  }
+  for (size_t row = 0; row < side; row += kPanel)
+    for (size_t column = row; column < side; column += kPanel, totals += kSquare) {
+      const size_t height = smaller(kPanel, side - row), width = smaller(kPanel, side - column);
+      for (size_t i = 0; i < height; ++i)
+        for (size_t j = 0; j < width; ++j)
+          out[(row + i) * side + column + j] = out[(column + j) * side + row + i] = totals[i * kPanel + j];
+    }
+}
+
+void gram(const Columns& x, const Columns& y, size_t rows, const double* scales, double* out, void* scratch) {
+  const bool is_narrow = x.count + y.count + 1 <= kWidestNarrow;
+  (is_narrow ? narrow_gram : wide_gram)(x, y, rows, scales, out, static_cast<double*>(scratch));
 }
 
 // In a table without padding, the window that starts at a row is that row read on past its end.

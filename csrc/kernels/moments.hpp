@@ -22,8 +22,14 @@ constexpr std::size_t kMomentRows = 64;
 // A length rounded up to whole registers of the widest kind.
 static inline std::size_t padded(std::size_t length) { return (length + 7) / 8 * 8; }
 
+// Rows wider than this are multiplied in panels, kPanelRows at a time, after centring kStagedRows at a time.
+constexpr std::size_t kWidestNarrow = 120, kWidestPanel = 24, kPanelRows = 128, kStagedRows = 8;
+
 static inline std::size_t gram_scratch_bytes(std::size_t side) {
-  return sizeof(double) * (kMomentRows + side) * padded(side);
+  if (side <= kWidestNarrow) return sizeof(double) * (kMomentRows + side) * padded(side);
+  // The staged rows, the panels with a spare one for prefetches to point at, and a triangle of sums.
+  const std::size_t width = (side + kWidestPanel - 1) / kWidestPanel * kWidestPanel + kWidestPanel;
+  return sizeof(double) * (kStagedRows + kPanelRows + width / 2) * width;
 }
 
 static inline std::size_t lagged_scratch_bytes(std::size_t span, std::size_t channels) {

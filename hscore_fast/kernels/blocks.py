@@ -6,11 +6,14 @@ results arrive in order, so the bits are the same. Threads last for one call, wh
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import TypeVar
 
 from hscore_fast.limits import checked_count
 
 MAX_THREADS = 1_024
+# Enough that no thread runs dry while the caller works on a block of its own.
+_WAITING_PER_THREAD = 3
 
 Result = TypeVar("Result")
 
@@ -25,21 +28,39 @@ def split(count: int, size: int) -> list[slice]:
 
 
 def map_blocks(work: Callable[[slice], Result], blocks: Sequence[slice], threads: int) -> Iterator[Result]:
-    """``work(block)`` for each block in order, with few results waiting at any time."""
+    """``work(block)`` for each block in order, with few results waiting at any time.
+
+    The caller is one of the threads: rather than wait for a result, it takes over a block that none has begun.
+    """
     if threads == 1 or len(blocks) < 2:
         yield from map(work, blocks)
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(threads)
-    waiting: deque[Future[Result]] = deque()
+    waiting: deque[tuple[slice, Future[Result]]] = deque()
+
+    def take_over_one() -> bool:
+        for place, (block, future) in enumerate(waiting):
+            if future.cancel():
+                own: Future[Result] = Future()
+                # An error waits for its turn, so that the first bad block is the one reported.
+                try:
+                    own.set_result(work(block))
+                except Exception as error:
+                    own.set_exception(error)
+                waiting[place] = block, own
+                return True
+        return False
+
+    pool, remaining = ThreadPoolExecutor(threads - 1), iter(blocks)
     try:
-        for block in blocks:
-            waiting.append(pool.submit(work, block))
-            if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        while True:
+            room = _WAITING_PER_THREAD * threads - len(waiting)
+            waiting.extend((block, pool.submit(work, block)) for block in islice(remaining, room))
+            if not waiting:
+                return
+            if waiting[0][1].done() or not take_over_one():
+                yield waiting.popleft()[1].result()
     finally:
         pool.shutdown(cancel_futures=True)
 

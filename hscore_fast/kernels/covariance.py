@@ -45,7 +45,7 @@ class CrossCovariance(CovarianceReadout):
     def update(self, x: ArrayLike, y: ArrayLike, *, threads: int = 1) -> Self:
         """Add the rows of ``x``, ``(n, x columns)``, and ``y``, ``(n, y columns)``. 1-D means one column.
 
-        An update that fails changes nothing. Every number of ``threads`` gives the same bits. Wide rows go
+        An update that fails changes nothing. Every number of ``threads`` gives the same bits. Very wide rows go
         through NumPy's BLAS, which also has threads of its own.
         """
         left, right, threads = float_rows(x, "x"), float_rows(y, "y"), checked_threads(threads)

@@ -13,7 +13,7 @@ from hscore_fast.kernels.isa import native
 from hscore_fast.limits import MAX_CHANNELS, MAX_WINDOW, checked_count
 
 # Bytes read or written in one kernel call. Two threads seldom share a huge page at this size.
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES = 4 << 20
 
 
 def windowed_rfft(

@@ -38,7 +38,7 @@ class Stretch(NamedTuple):
 
 
 def stretch_of(series: FloatArray, span: int, forgetting: float, threads: int) -> Stretch:
-    """``series`` is finite, and has at least ``span`` rows."""
+    """``series`` has at least ``span`` rows. A value that is not finite spoils the products or lies in an end."""
     windows, channels = len(series) - span + 1, series.shape[1]
     origin = series[windows - 1].astype(np.float64)
     if windows < span:
@@ -57,9 +57,10 @@ def stretch_of(series: FloatArray, span: int, forgetting: float, threads: int) -
     products, sums = np.zeros((channels, span * channels)), np.zeros(channels)
     blocks = split(windows - span + 1, min(max(_BLOCK_WORK // products.size, 256), 1 << 16))
     for rows, block_products, block_sums in map_blocks(lagged_products, blocks, threads):
-        for total, part in (products, block_products), (sums, block_sums):
-            total *= forgetting**rows
-            total += part
+        with np.errstate(over="ignore", invalid="ignore"):
+            for total, part in (products, block_products), (sums, block_sums):
+                total *= forgetting**rows
+                total += part
     head, tail = (np.array(end, np.float64, order="C") for end in (series[: 2 * span - 2], series[windows:]))
     return Stretch(windows, origin, head, tail, products, sums)
 

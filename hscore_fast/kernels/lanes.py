@@ -2,8 +2,6 @@
 
 Every operation treats all lanes alike, and none may be reordered, so a result does not depend on its lane or
 on the vector's width. Memory is reached through unchecked pointers.
-
-Numba's disk cache watches only the file of the compiled function: after an edit here, touch its users.
 """
 
 import math
@@ -25,21 +23,49 @@ _INT32 = ir.IntType(32)
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(f"Lanes({dtype}, {count})")
+    """``count`` values in ``parts`` LLVM vectors. LLVM would scalarise one vector of three registers."""
+
+    def __init__(self, dtype: Any, count: int, parts: int = 1) -> None:
+        self.dtype, self.count, self.parts = dtype, count, parts
+        super().__init__(f"Lanes({dtype}, {count}, {parts})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+        part = ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.count // lanes.parts)
+        super().__init__(manager, lanes, part if lanes.parts == 1 else ir.ArrayType(part, lanes.parts))
 
 
 def _emitting(signature: Any, emit: Callable[..., Any]) -> Any:
     """What an intrinsic returns, for code that needs only the builder and its arguments."""
     return signature, lambda context, builder, _, arguments: emit(builder, *arguments)
+
+
+def _parts(builder: Any, values: Any) -> list[Any]:
+    if isinstance(values.type, ir.ArrayType):
+        return [builder.extract_value(values, index) for index in range(values.type.count)]
+    return [values]
+
+
+def _whole(builder: Any, parts: list[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else cgutils.pack_array(builder, parts)
+
+
+def _lanewise(signature: Any, emit: Callable[..., Any]) -> Any:
+    """``_emitting``, once for each part of the first argument. Scalar arguments fill every lane."""
+
+    def emit_parts(builder: Any, *arguments: Any) -> Any:
+        first = _parts(builder, arguments[0])
+        operands = [
+            _parts(builder, argument)
+            if isinstance(kind, Lanes)
+            else [_broadcast(builder, argument, first[0].type)] * len(first)
+            for kind, argument in zip(signature.args, arguments, strict=True)
+        ]
+        return _whole(builder, [emit(builder, *parts) for parts in zip(*operands, strict=True)])
+
+    return _emitting(signature, emit_parts)
 
 
 def _bits(vector_type: Any) -> int:
@@ -66,6 +92,11 @@ def _address(builder: Any, pointer: Any, offset: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [offset]), kind.as_pointer())
 
 
+def _part_addresses(builder: Any, pointer: Any, offset: Any, parts: list[Any]) -> list[Any]:
+    first = _address(builder, pointer, offset, parts[0].type)
+    return [builder.gep(first, [_INT32(index)]) for index in range(len(parts))]
+
+
 def _at_least(builder: Any, values: Any, floor: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", floor, values), floor, values)
 
@@ -83,12 +114,27 @@ def advanced(_: Any, pointer: Any, offset: Any) -> Any:
     return _emitting(pointer(pointer, types.intp), lambda builder, start, by: builder.gep(start, [by]))
 
 
+@intrinsic
+def prefetch(_: Any, pointer: Any, offset: Any) -> Any:
+    """Start to fetch a value's cache line. Any address is safe."""
+
+    def emit(builder: Any, pointer: Any, offset: Any) -> None:
+        address = _address(builder, pointer, offset, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, second_level, data = _INT32(0), _INT32(2), _INT32(1)
+        builder.call(function, [address, read, second_level, data])
+
+    return _emitting(types.void(pointer, types.intp), emit)
+
+
 @intrinsic(prefer_literal=True)
 def zeros(_: Any, array: Any, registers: Any) -> Any:
     """A vector of ``array``'s dtype that fills a constant number of registers."""
     if not isinstance(registers, types.IntegerLiteral):
         return None
-    lanes = Lanes(array.dtype, registers.literal_value * REGISTER_BYTES * 8 // array.dtype.bitwidth)
+    parts = registers.literal_value
+    lanes = Lanes(array.dtype, parts * REGISTER_BYTES * 8 // array.dtype.bitwidth, parts)
     return lanes(array, registers), lambda context, *_: context.get_value_type(lanes)(None)
 
 
@@ -99,13 +145,14 @@ def width_of(_: Any, like: Any) -> Any:
 
 @intrinsic
 def filled(_: Any, like: Any, scalar: Any) -> Any:
-    return _emitting(like(like, like.dtype), lambda builder, like, x: _broadcast(builder, x, like.type))
+    return _lanewise(like(like, like.dtype), lambda builder, like, values: values)
 
 
 @intrinsic
 def load(_: Any, like: Any, pointer: Any, offset: Any) -> Any:
     def emit(builder: Any, like: Any, pointer: Any, offset: Any) -> Any:
-        return builder.load(_address(builder, pointer, offset, like.type), align=4)
+        addresses = _part_addresses(builder, pointer, offset, _parts(builder, like))
+        return _whole(builder, [builder.load(address, align=4) for address in addresses])
 
     return _emitting(like(like, pointer, types.intp), emit)
 
@@ -113,7 +160,9 @@ def load(_: Any, like: Any, pointer: Any, offset: Any) -> Any:
 @intrinsic
 def store(_: Any, values: Any, pointer: Any, offset: Any) -> Any:
     def emit(builder: Any, values: Any, pointer: Any, offset: Any) -> None:
-        builder.store(values, _address(builder, pointer, offset, values.type), align=4)
+        parts = _parts(builder, values)
+        for part, address in zip(parts, _part_addresses(builder, pointer, offset, parts), strict=True):
+            builder.store(part, address, align=4)
 
     return _emitting(types.void(values, pointer, types.intp), emit)
 
@@ -123,20 +172,20 @@ def add_scaled(_: Any, total: Any, scalar: Any, values: Any) -> Any:
     """``total + scalar * values``, fused where the processor can."""
 
     def emit(builder: Any, total: Any, scalar: Any, values: Any) -> Any:
-        return _call(builder, "fmuladd", _broadcast(builder, scalar, total.type), values, total)
+        return _call(builder, "fmuladd", scalar, values, total)
 
-    return _emitting(total(total, total.dtype, values), emit)
+    return _lanewise(total(total, total.dtype, values), emit)
 
 
 @intrinsic
 def add_magnitude(_: Any, total: Any, values: Any) -> Any:
-    return _emitting(total(total, values), lambda builder, a, b: builder.fadd(a, _call(builder, "fabs", b)))
+    return _lanewise(total(total, values), lambda builder, a, b: builder.fadd(a, _call(builder, "fabs", b)))
 
 
 @intrinsic
 def at_least(_: Any, values: Any, floor: Any) -> Any:
     """The larger of the two, and NaN where ``values`` is NaN."""
-    return _emitting(values(values, floor), _at_least)
+    return _lanewise(values(values, floor), _at_least)
 
 
 def _tanh(builder: Any, x: Any) -> Any:
@@ -167,7 +216,7 @@ def _tanh(builder: Any, x: Any) -> Any:
 
 @intrinsic
 def tanh(_: Any, values: Any) -> Any:
-    return _emitting(values(values), _tanh)
+    return _lanewise(values(values), _tanh)
 
 
 @intrinsic

@@ -8,10 +8,10 @@ import numpy as np
 from hscore_fast.errors import InputError
 from hscore_fast.kernels.blocks import map_blocks, split
 from hscore_fast.kernels.checks import FloatArray, finite_peak, with_adjacent_columns
-from hscore_fast.kernels.isa import native
+from hscore_fast.kernels.isa import active_isa, native
 
-# BLAS is faster than our register tiles for rows wider than this.
-_WIDEST_WITHOUT_BLAS = 512
+# BLAS multiplies rows wider than this. Our tiles keep up with it for far longer on AVX than on 16-byte registers.
+_WIDEST_WITHOUT_BLAS = {"baseline": 96, "avx2": 2048, "avx512": 2048}
 # Rows of less weight count as forgotten, before their products turn denormal and slow.
 _LEAST_WEIGHT = 1e-150
 
@@ -78,7 +78,7 @@ def with_rows(
         origin = np.concatenate([left[-1], right[-1]], dtype=np.float64)
         scales = None if forgetting == 1 else np.sqrt(fading_weights(rows, forgetting))
         gram = np.empty((side, side))
-        if side <= _WIDEST_WITHOUT_BLAS:
+        if side <= _WIDEST_WITHOUT_BLAS[active_isa()]:
             native.gram(left, right, origin, scales, gram)
         else:
             shifted = np.empty((rows, side))
@@ -98,9 +98,8 @@ def with_rows(
 
 def _block_rows(side: int) -> int:
     """Enough rows to hide the cost of joining blocks, and few enough to take about a second at most."""
-    if side <= _WIDEST_WITHOUT_BLAS:
-        return (1 << 20) // side
-    return max(min(max(4 * side, 2048), int(5e10) // side**2), 128)
+    rows = min(max((1 << 20) // side, 16 * side), int(5e10) // side**2)
+    return max(rows // 128, 1) * 128
 
 
 def checked_range(moments: Moments) -> Moments:

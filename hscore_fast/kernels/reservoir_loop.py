@@ -12,6 +12,7 @@ import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
+from hscore_fast.kernels.compiling import compiled
 from hscore_fast.kernels.lanes import (
     REGISTER_BYTES,
     SQUARE,
@@ -22,6 +23,7 @@ from hscore_fast.kernels.lanes import (
     filled,
     load,
     pointer_to,
+    prefetch,
     store,
     tanh,
     transpose,
@@ -122,6 +124,11 @@ def _run_tile(
     input_mass = state_mass = zero
     for step in range(steps):
         _gather(advanced(source, step * in_step), in_stride, count, n_inputs, inputs, width)
+        # The windows of a tile are more streams than the processor's own prefetcher follows.
+        ahead = advanced(source, (step + 1) * in_step if step + 1 < steps else count * in_stride)
+        for lane in range(count):
+            prefetch(ahead, lane * in_stride + n_inputs // 2)
+            prefetch(ahead, lane * in_stride + n_inputs - 1)
         for column in range(n_inputs):
             input_mass = add_magnitude(input_mass, load(zero, inputs, column * width))
         state_mass = _step(state_mass, weights, floor, inputs, n_inputs, old, new, resume or step > 0)
@@ -189,9 +196,4 @@ def compiled_loop(dtype: np.dtype[Any]) -> Any:
         *(types.float64, flag, flag, flag),
         *(real[:, :, :], types.float64[:, ::1], real[::1]),
     )
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(signature, cache=True, **options)(_run)
-    except (RuntimeError, OSError):
-        # No folder is writable, or the disk is full: the same code, compiled in each process.
-        return numba.njit(signature, **options)(_run)
+    return compiled(_run, signature, ["lanes.py"], nogil=True)

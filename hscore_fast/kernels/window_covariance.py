@@ -18,6 +18,15 @@ _MAX_MAGNITUDE = 1e140
 _WAITING_WINDOWS = 1_024
 
 
+def _within(values: FloatArray, magnitude: float) -> bool:
+    return bool((np.abs(values) <= magnitude).all())
+
+
+def _check_values(chunk: FloatArray) -> None:
+    if finite_peak(chunk, "The chunk") > _MAX_MAGNITUDE:
+        raise InputError(f"The chunk has values above {_MAX_MAGNITUDE:g}. Scale them down.")
+
+
 class _Seen(NamedTuple):
     """Every window so far, oldest first: in a full matrix, then in stretches, then in the open series' rows.
 
@@ -83,16 +92,23 @@ class WindowCovariance(CovarianceReadout):
         values, threads = float_rows(chunk, "The chunk"), checked_threads(threads)
         seen, overlap = self._seen, self._span - 1
         self._check_channels(values.shape[1])
-        if finite_peak(values, "The chunk") > _MAX_MAGNITUDE:
-            raise InputError(f"The chunk has values above {_MAX_MAGNITUDE:g}. Scale them down.")
-        short = len(values) < overlap + _WAITING_WINDOWS
-        # A long chunk is never copied: only its first rows are needed to finish the earlier windows.
         earlier = seen.rows.reshape(-1, values.shape[1])
-        seen = seen._replace(rows=np.concatenate([earlier, values if short else values[:overlap]]))
-        if not short:
-            seen = self._summed(self._summed(seen)._replace(rows=values), threads)
-        elif len(seen.rows) >= overlap + _WAITING_WINDOWS:
-            seen = self._summed(seen, threads)
+        if len(values) < overlap + _WAITING_WINDOWS:
+            _check_values(values)
+            seen = seen._replace(rows=np.concatenate([earlier, values]))
+            if len(seen.rows) >= overlap + _WAITING_WINDOWS:
+                seen = self._summed(seen, threads)
+        else:
+            # A long chunk is read once and never copied. Its first rows finish the earlier windows. A bad value
+            # shows in its sums or lies at one of its ends, and only then is the whole chunk searched.
+            stretch = stretch_of(values, self._span, self._forgetting, threads)
+            ends, sums = (stretch.origin, stretch.head, stretch.tail), stretch.products
+            if not all(_within(end, _MAX_MAGNITUDE) for end in ends) or not _within(sums, _MAX_MAGNITUDE**2):
+                _check_values(values)
+            seen = self._summed(seen._replace(rows=np.concatenate([earlier, values[:overlap]])))
+            seen = self._bounded(
+                _Seen(seen.moments, (*seen.stretches, stretch), values[-overlap:].astype(np.float64))
+            )
         self._seen = seen
         return self
 

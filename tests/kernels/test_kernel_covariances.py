@@ -1,3 +1,4 @@
+import gc
 import pickle
 import tracemalloc
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hscore_fast import CrossCovariance, InputError, WindowCovariance
@@ -44,7 +46,7 @@ def windows_and_targets(segments, window, horizon=1):
 @pytest.mark.parametrize("forgetting", [1.0, 0.97])
 def test_both_agree_with_numpy_around_the_register_width(isa, dtype, forgetting, rng):
     with forced_isa(isa):
-        for columns in [*range(1, 18), 33, 520]:
+        for columns in [*range(1, 18), 33, *range(108, 135), 520]:
             x, y = rng.standard_normal((150, columns), dtype), rng.standard_normal((150, 1 + columns % 10))
             assert_moments(CrossCovariance(forgetting).update(x, y), x, y)
         for channels in range(1, 18):
@@ -53,10 +55,20 @@ def test_both_agree_with_numpy_around_the_register_width(isa, dtype, forgetting,
             assert_moments(moments, *windows_and_targets([series], 3, 2))
 
 
-def test_every_window_length(rng):
-    for window in [*range(1, 40), 64, 96, 255, 256]:
-        series = rng.standard_normal((3 * window + 2, 1))
-        assert_moments(WindowCovariance(window).update(series), *windows_and_targets([series], window))
+def test_rows_wide_enough_for_blas_agree_too(rng):
+    x, y = rng.standard_normal((9, 3)), rng.standard_normal((9, 2050))
+    assert_allclose(CrossCovariance().update(x, y).cov_xy, (x - x.mean(axis=0)).T @ y / 9, atol=1e-14)
+
+
+@pytest.mark.parametrize("isa", supported_isas())
+def test_every_window_length(isa, rng):
+    for window in range(1, 257):
+        series = rng.standard_normal(2 * window + 5)
+        with forced_isa(isa):
+            moments = WindowCovariance(window).update(series)
+            found = np.hstack([moments.cov_xx, moments.cov_xy])
+        expected = np.cov(sliding_window_view(series, window + 1).T, bias=True)[:-1]
+        assert np.abs(found - expected).max() < 1e-12, window
 
 
 @given(st.lists(st.integers(0, 300), max_size=6), forgettings, st.booleans())
@@ -178,7 +190,7 @@ def test_layout_does_not_matter_and_input_is_not_kept(rng):
 
 
 @pytest.mark.parametrize(
-    ("rows", "columns", "forgetting"), [(130_000, 13, 1.0), (130_000, 13, 0.9999), (4500, 510, 1.0)]
+    ("rows", "columns", "forgetting"), [(130_000, 13, 1.0), (130_000, 13, 0.9999), (9000, 250, 1.0)]
 )
 def test_threads_change_no_bit(rows, columns, forgetting, rng):
     x, y = rng.random((rows, columns), np.float32), rng.random((rows, 13))
@@ -196,6 +208,8 @@ def test_memory_does_not_grow_with_the_series_or_their_number(rng):
     for _ in range(4):
         for _ in range(50):
             moments.update(chunk).update(chunk).end_series()
+        # This also empties the interpreter's free lists, which would pass for growth.
+        gc.collect()
         peaks.append(tracemalloc.get_traced_memory()[1])
     tracemalloc.stop()
     assert moments.count == 200 * 1392
@@ -223,10 +237,22 @@ def test_a_failed_update_changes_nothing(value, message, rng):
     assert_moments(windowed.update(good[30:]), *windows_and_targets([good], 4))
 
 
-def test_nan_is_found_in_a_forgotten_row_of_a_wide_table():
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("forgetting", [1.0, 1e-3])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_value_is_found_anywhere_in_a_long_chunk(forgetting, value, rng):
+    for row in [*range(12), 700, *range(1488, 1500)]:
+        chunk = rng.standard_normal((1500, 2))
+        chunk[row, 1] = value
+        with pytest.raises(InputError, match=f"at row {row}, column 1"):
+            WindowCovariance(4, forgetting=forgetting).update(chunk)
+
+
+@pytest.mark.parametrize("isa", supported_isas())
+def test_nan_is_found_in_a_forgotten_row_of_a_wide_table(isa):
     x = np.zeros((200, 600))
     x[0, 7] = np.nan
-    with pytest.raises(InputError, match="x has NaN at row 0, column 7"):
+    with forced_isa(isa), pytest.raises(InputError, match="x has NaN at row 0, column 7"):
         CrossCovariance(1e-3).update(x, x[:, 0])
 
 

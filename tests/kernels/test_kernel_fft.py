@@ -33,13 +33,13 @@ def assert_matches_oracle(series, window, hop, taper):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_length_agrees_with_numpy(isa, dtype, rng):
-    for window in [*range(1, 257), 1009, 2018, 2310, 4096]:
+    for window in [*range(1, 257), 257, 1009, 2018, 2310, 4096]:
         series = rng.standard_normal((window + 6, 3), dtype)
         assert_matches_oracle(series, window, 1, rng.random(window))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("window", [1, 9, 16, 28, 103])
+@pytest.mark.parametrize("window", [1, 9, 16, 28, 45, 103])
 def test_every_channel_count_around_the_register_width(isa, dtype, window, rng):
     for channels in [*range(1, 19), 31, 32, 33]:
         for hop in (1, 5):
@@ -66,7 +66,7 @@ def test_the_transform_keeps_energy(window):
     assert_allclose(energies.sum(), series @ series)
 
 
-@pytest.mark.parametrize("window", [12, 16, 28, 29, 202])
+@pytest.mark.parametrize("window", [12, 16, 28, 29, 45, 202, 257])
 def test_real_bins_have_no_imaginary_part_at_all(isa, window, rng):
     spectra = windowed_rfft(rng.standard_normal((300, 2)) + 1e6, window)
     assert not spectra[:, 0, 2:].any()

@@ -1,6 +1,10 @@
 """The kernels inside someone else's program: threads, forks, signals and the choice of instruction set."""
 
+import importlib
 import os
+import sys
+import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,6 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hscore_fast as hf
+from hscore_fast.kernels.blocks import map_blocks, split
 from hscore_fast.kernels.isa import active_isa, forced_isa, native, supported_isas
 
 
@@ -25,6 +30,71 @@ def test_threads_can_share_a_reservoir_and_a_plan(rng):
         for found, series in zip(list(pool.map(pipeline, inputs)), inputs, strict=True):
             for together, alone in zip(found, pipeline(series), strict=True):
                 assert_array_equal(together, alone)
+
+
+def test_the_caller_works_beside_its_helper_and_results_keep_their_order():
+    both_at_work = threading.Barrier(2, timeout=60)
+
+    def work(block):
+        if block.start < 2:
+            both_at_work.wait()
+        return block.start, threading.get_ident()
+
+    starts, workers = zip(*map_blocks(work, split(200, 1), 2), strict=True)
+    assert starts == tuple(range(200))
+    assert len(set(workers)) == 2 and threading.get_ident() in workers
+
+
+def test_the_first_bad_block_is_reported_even_if_a_later_one_fails_sooner():
+    later_failed, begun = threading.Event(), []
+
+    def work(block):
+        begun.append(block)
+        if block.start == 0:
+            later_failed.wait(60)
+        later_failed.set()
+        raise ValueError(f"block {block.start}")
+
+    with pytest.raises(ValueError, match="block 0"):
+        list(map_blocks(work, split(1000, 1), 2))
+    assert len(begun) < 20
+
+
+def test_a_size_past_its_limit_is_refused_before_anything_is_allocated():
+    wide, reservoir, fft = np.broadcast_to(0.0, (30, 20_000)), hf.Reservoir, hf.windowed_rfft
+    paired, windowed = hf.CrossCovariance(), hf.WindowCovariance(9_000)
+    for call in [
+        lambda: fft(wide),
+        lambda: fft(np.broadcast_to(0.0, 10**6), 10**5),
+        lambda: paired.update(wide, wide),
+        lambda: windowed.update(np.broadcast_to(0.0, (10**6, 2))),
+        lambda: reservoir(2, 5_000),
+        lambda: reservoir(40_000),
+        lambda: reservoir.from_weights(wide.T, wide, wide[0]),
+    ]:
+        tracemalloc.start()
+        try:
+            with pytest.raises(hf.InputError, match="above the limit"):
+                call()
+            assert tracemalloc.get_traced_memory()[1] < 200_000
+        finally:
+            tracemalloc.stop()
+
+
+def test_a_cached_loop_is_compiled_again_when_a_file_that_it_calls_changes(tmp_path, monkeypatch):
+    (tmp_path / "cached_loop.py").write_text(
+        "from cached_part import VALUE\n"
+        "from hscore_fast.kernels.compiling import compiled\n"
+        "def _loop(): return VALUE\n"
+        "loop = compiled(_loop, 'int64()', ['cached_part.py'], nogil=True)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    for value, cache_hits in (1, 0), (1, 1), (22, 0):
+        (tmp_path / "cached_part.py").write_text(f"VALUE = {value}")
+        importlib.invalidate_caches()
+        loop = importlib.import_module("cached_loop").loop
+        del sys.modules["cached_loop"], sys.modules["cached_part"]
+        assert (loop(), len(loop.stats.cache_hits)) == (value, cache_hits)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
