@@ -98,19 +98,24 @@ class Cells:
             except (TypeError, ValueError, OverflowError):
                 if not isinstance(cell, str):
                     return None
-        from hscore_fast.data.cells import decimal_marks, missing_words, number_in
+        from hscore_fast.data.cells import missing_words, number_in
 
         if cell.strip().casefold() in missing_words(self._choices.missing):
             return math.nan
-        mark = self._decimal or self._marks.get(name)
-        if mark is None:
-            marks, notes = decimal_marks({name: [cell]}, None, self.likely_decimal, "the input")
-            mark = marks[name]
-            if "," in cell and number_in(cell, mark) is not None:
-                self._marks[name] = mark
-                for text in notes:
-                    self._note(text)
-        return number_in(cell, mark)
+        if (mark := self._decimal or self._marks.get(name)) or "," not in cell:
+            return number_in(cell, mark or ".")
+        marks = [mark for mark in ".," if number_in(cell, mark) is not None]
+        if not marks:
+            return None
+        if len(marks) == 2:
+            if self.likely_decimal is None:
+                raise InputError(
+                    f"The comma of {cell[:40]!r} in {name!r} could mark decimals or thousands. Pass --decimal , "
+                    "or --decimal ."
+                )
+            self._note(f"Took the comma of {cell[:40]!r} for a decimal mark. If it is not, pass --decimal .")
+        self._marks[name] = marks[-1]
+        return number_in(cell, marks[-1])
 
     def seconds(self, record: Mapping[str, Any], fields: Fields) -> float | None:
         """None where the record has no time."""

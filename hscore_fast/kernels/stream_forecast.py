@@ -55,12 +55,31 @@ def _row_at(ring: Any, oldest: int, age: int, window: int, channels: int) -> Any
 
 
 @register_jitable
+def _view(plan: Any, place: int) -> Any:
+    zero = zero_doubles()
+    return (
+        load(zero, doubles(plan.origins, 0), place),
+        load(zero, doubles(plan.centres, 0), place),
+        load(zero, doubles(plan.gains, 0), place),
+        load(zero, doubles(plan.lows, 0), place),
+        load(zero, doubles(plan.highs, 0), place),
+    )
+
+
+@register_jitable
+def _seen(values: Any, view: Any) -> Any:
+    origin, centre, gain, low, high = view
+    return at_most(
+        at_least(add_product(zero_doubles(), minus(minus(values, origin), centre), gain), low), high
+    )
+
+
+@register_jitable
 def _scale(plan: Any, ring: Any, oldest: int, out: Any) -> None:
     """Each view is ``clip((x - origin - centre) * gain)`` in float64. Of two views, the first is deviations."""
     zero, window, channels, views = zero_doubles(), plan.window, plan.channels, plan.n_views
     stride = (channels + DOUBLES - 1) // DOUBLES * DOUBLES
-    origins, centres, gains = doubles(plan.origins, 0), doubles(plan.centres, 0), doubles(plan.gains, 0)
-    lows, highs, taper = doubles(plan.lows, 0), doubles(plan.highs, 0), doubles(plan.taper, 0)
+    origins, centres, taper = doubles(plan.origins, 0), doubles(plan.centres, 0), doubles(plan.taper, 0)
     if views == 2:
         newest = _row_at(ring, oldest, window - 1, window, channels)
         for channel in range(0, channels, DOUBLES):
@@ -69,18 +88,16 @@ def _scale(plan: Any, ring: Any, oldest: int, out: Any) -> None:
                 total = add_scaled(total, 1.0, minus(load(zero, ring, row * channels + channel), last))
             store(last, origins, channel)
             store(add_scaled(load(zero, centres, 2 * stride + channel), 1 / window, total), centres, channel)
-    for age in range(window):
-        source, weight = _row_at(ring, oldest, age, window, channels), taper[age]
-        for view in range(views):
-            target = advanced(out, (age * views + view) * channels)
-            for channel in range(0, channels, DOUBLES):
-                place = view * stride + channel
-                values = minus(load(zero, source, channel), load(zero, origins, place))
-                values = add_product(
-                    zero, minus(values, load(zero, centres, place)), load(zero, gains, place)
-                )
-                values = at_most(at_least(values, load(zero, lows, place)), load(zero, highs, place))
-                store_as_singles(add_scaled(zero, weight, values), target, channel)
+    # A row's last vector spills over the start of the next row or view, so the last ones go first.
+    for channel in range(stride - DOUBLES, -1, -DOUBLES):
+        first, second = _view(plan, channel), _view(plan, (views - 1) * stride + channel)
+        target = advanced(out, channel)
+        for age in range(window):
+            values = load(zero, _row_at(ring, oldest, age, window, channels), channel)
+            store_as_singles(add_scaled(zero, taper[age], _seen(values, first)), target, 0)
+            if views == 2:
+                store_as_singles(add_scaled(zero, taper[age], _seen(values, second)), target, channels)
+            target = advanced(target, views * channels)
 
 
 @register_jitable

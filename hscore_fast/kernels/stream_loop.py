@@ -9,11 +9,13 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.extending import register_jitable
 
-from hscore_fast.kernels.lanes import advanced, pointer_to
+from hscore_fast.kernels.lanes import advanced, pointer_to, prefetch
 from hscore_fast.kernels.stream_forecast import complete, prepare, recur
 from hscore_fast.kernels.stream_lanes import doubles, integers, singles
 from hscore_fast.kernels.stream_plan import (
+    DOUBLES,
     DROPPED,
     FINISH,
     FORECASTS,
@@ -24,6 +26,14 @@ from hscore_fast.kernels.stream_plan import (
     ROWS,
 )
 from hscore_fast.kernels.stream_rules import admit, forget_scores, record_outcome, score
+
+
+@register_jitable
+def _prefetch_window(plan: Any, item: int) -> None:
+    size = plan.window * plan.channels
+    window = doubles(plan.windows, max(integers(plan.slots, item)[0], 0) * size)
+    for position in range(0, size, DOUBLES):
+        prefetch(window, position)
 
 
 def _advance(plans: Any, states: Any, stages: int, first: int, stop: int) -> int:
@@ -49,6 +59,9 @@ def _advance(plans: Any, states: Any, stages: int, first: int, stop: int) -> int
         fresh = slot < 0
         slot = ~slot if fresh else slot
         if stages & PREPARE:
+            # A thousand windows outgrow the cache, so the next one is fetched while this one is worked on.
+            if item + 1 < stop:
+                _prefetch_window(plan, item + 1)
             counts[ROWS] += 1
             outcome[0], place[0] = admit(plan, slot, item, fresh), done
         sequence = singles(plan.sequences, place[0] * plan.steps * plan.n_inputs)

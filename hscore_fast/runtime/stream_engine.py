@@ -37,7 +37,7 @@ DEFAULT_KEYS = 10_000
 # What a saved state may hold, less room for the keys' names and for adaptation.
 _MAX_KEY_BYTES = MAX_MODEL_BYTES // 2
 # A whole number of the reservoir's tiles on every instruction set, unless that outgrows the cache.
-_BLOCK_ROWS = 192
+_BLOCK_ROWS = 384
 _BLOCK_VALUES = 1 << 20
 # Fewer windows than this leave so many lanes empty that one at a time is quicker.
 _FEWEST_IN_LANES = 8

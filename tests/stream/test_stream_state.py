@@ -1,0 +1,117 @@
+"""Adapting online, and going on after a restart."""
+
+import copy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hscore_fast as hf
+from hscore_fast.runtime.archive import _read, write_archive
+
+HERE = Path(__file__).parent
+KEYS = ["ue-1", 2, ("gnb", 3), None]
+
+
+def waves(first, stop):
+    """The rows behind ``state_v1.npz``, which has seen ``waves(0, 600)`` from ``KEYS`` in turn."""
+    steps = np.arange(first, stop)[:, None]
+    return 5 + 3 * np.sin(steps // 4 * np.array([0.3, 0.7, 1.1]) + steps % 4)
+
+
+def autoregression(rng, count, pull):
+    rows = rng.standard_normal((count, 2))
+    for row in range(1, count):
+        rows[row] += pull * rows[row - 1]
+    return rows
+
+
+def test_adaptation_follows_a_change_and_shrugs_off_a_wild_row(rng):
+    model = hf.Forecaster(8, units=16).fit(autoregression(rng, 500, 0.9)).model_
+    live = autoregression(rng, 3000, -0.8)
+    live[2400, 0] = 1e12
+    frozen, adapted = (
+        np.mean((model.stream(adapt=adapt).push_many(live[:-1], [0] * 2999)[2420:, 0] - live[2421:]) ** 2)
+        for adapt in (False, True)
+    )
+    # No forecast can beat the noise, whose variance is 1.
+    assert frozen > 5 and adapted < 1.3
+
+
+def test_adaptation_does_no_harm_where_nothing_changes(rng):
+    series = autoregression(rng, 3000, 0.9)
+    model, live = hf.Forecaster(8, units=16).fit(series[:1000]).model_, series[1000:]
+    frozen, adapted = (
+        np.mean((model.stream(adapt=adapt).push_many(live[:-1], [0] * 1999)[7:, 0] - live[8:]) ** 2)
+        for adapt in (False, True)
+    )
+    assert adapted < 1.02 * frozen
+
+
+@pytest.mark.parametrize("adapt", [False, True])
+@pytest.mark.parametrize("stop", [0, 6, 500])
+def test_a_restored_stream_goes_on_exactly(adapt, stop, small, tmp_path):
+    rows, keys, times = waves(0, 900), KEYS * 225, np.arange(900) // 4 + 1.7e9
+    rows[:, 2] = np.cumsum(rows[:, 2])
+    rows[495:505, 0] = np.nan
+    settings = {"adapt": adapt, "period": 1, "counters": "c"}
+    unbroken = small.stream(**settings)
+    unbroken.push_many(rows[:stop], keys[:stop], timestamps=times[:stop])
+    unbroken.save(tmp_path / "state.npz")
+    restored = small.stream(**settings, state=tmp_path / "state.npz")
+    assert_array_equal(
+        *(each.push_many(rows[stop:], keys[stop:], timestamps=times[stop:]) for each in (unbroken, restored))
+    )
+    assert (restored.keys, restored.counts) == (unbroken.keys, unbroken.counts)
+    assert_array_equal(restored.errors(2), unbroken.errors(2))
+
+
+def test_the_first_format_still_opens():
+    model, rows = hf.load(HERE / "model_v1.npz"), waves(0, 604)
+    frozen = model.stream(state=HERE / "state_v1.npz")
+    assert frozen.keys == tuple(KEYS) and frozen.counts["rows"] == 600
+    expected = model.forecast([rows[key::4] for key in range(4)])
+    assert_allclose(frozen.push_many(rows[600:], KEYS), expected, rtol=1e-5)
+
+    unbroken = model.stream(adapt=True, forgetting=0.99).push_many(waves(0, 700), KEYS * 175)
+    restored = model.stream(adapt=True, forgetting=0.99, state=HERE / "state_v1.npz")
+    assert_allclose(restored.push_many(waves(600, 700), KEYS * 25), unbroken[600:], atol=1e-3)
+    assert np.abs(unbroken[600:604] - expected).max() > 0.1
+
+
+def test_a_state_that_does_not_fit_is_refused(small, tmp_path):
+    stream, path = small.stream(adapt=True), tmp_path / "state.npz"
+    stream.push_many(waves(0, 40), KEYS * 10)
+    stream.save(path)
+    other = replace(
+        small, _pipeline=replace(small._pipeline, head=small._pipeline.head.scaled(np.full(3, 2.0)))
+    )
+    for model, settings, message in [
+        (other, {}, "another model"),
+        (small, {"max_keys": 3}, "max_keys"),
+        (small, {"adapt": True, "forgetting": 0.99}, "forgetting"),
+    ]:
+        with pytest.raises(hf.ModelFileError, match=message):
+            model.stream(state=path, **settings)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(hf.ModelFileError, match="damaged"):
+        small.stream(state=path)
+
+
+@pytest.mark.parametrize(("field", "value"), [("cursor", 4), ("cursor", -1), ("length", 5), ("scored", 101)])
+def test_an_index_out_of_range_never_reaches_the_loop(field, value, small, tmp_path):
+    stream, path = small.stream(), tmp_path / "state.npz"
+    stream.push([1, 2, 3])
+    stream.save(path)
+    header, arrays = _read(path)
+    fields = {name.removeprefix("fields/"): array for name, array in arrays.items()}
+    write_archive(path, "stream state", header["content"] | {"fields": fields | {field: np.array([value])}})
+    with pytest.raises(hf.ModelFileError, match=field):
+        small.stream(state=path)
+
+
+def test_a_stream_refuses_to_be_copied(small):
+    with pytest.raises(TypeError, match="save"):
+        copy.deepcopy(small.stream())
