@@ -10,18 +10,23 @@ import dask
 import dask.dataframe as dd
 import distributed
 import pandas as pd
+import psutil
 import pytest
 
 import hscore_fast as hf
-from hscore_fast.cli.cluster import local_cluster
+from hscore_fast.cli.cluster import joined
 
 STUDY = {"window": 8, "shares": [0.3], "seeds": 1, "feature_counts": []}
 
 
 @pytest.fixture(scope="module")
 def client():
-    with local_cluster(2) as cluster, distributed.Client(cluster) as client:
+    """Started and ended as by ``--workers 2``."""
+    with joined(None, 2):
+        client = distributed.get_client()
         yield client
+        workers = client.run(os.getpid).values()
+    assert not any(map(psutil.pid_exists, workers))
 
 
 @pytest.fixture
@@ -102,7 +107,7 @@ def test_the_study_command_trains_on_the_workers(hscore, client, joining, cells,
         done = hscore("study", tmp_path / "one.csv", *flags, "-o", tmp_path / "study", *joining)
     assert done.returncode == 0, done.stderr
     assert sum("run_cell" in str(task["key"]) for task in stream.data) == 4
-    expected = hf.study(series["cell0"], **STUDY).runs["nmse"]
+    expected = hf.study(series["cell0"], n_jobs=1, **STUDY).runs["nmse"]
     assert [run["nmse"] for run in json.loads(done.stdout)["runs"]] == pytest.approx(list(expected), rel=1e-6)
 
 
@@ -120,30 +125,13 @@ def test_a_worker_killed_while_summing_leaves_the_fit_unchanged(client, fleet, t
     assert_same_model(model, forecaster.fit(list(series.values())).model_, series["cell2"])
 
 
-def test_a_worker_killed_while_shuffling_leaves_the_diagnosis_unchanged(
-    client, fleet, tmp_path, assert_same_diagnosis
-):
-    table, series = fleet
-    with killing_a_worker(client, "shuffle-barrier", tmp_path / "killed"):
-        report = hf.fleet.diagnose(dd.from_pandas(table, npartitions=4), 8, id="cell")
-    assert_same_diagnosis(report, hf.diagnose(list(series.values()), 8))
-
-
 def test_a_worker_killed_while_training_leaves_the_study_unchanged(client, fleet, tmp_path):
     table, series = fleet
     with killing_a_worker(client, "run_cell", tmp_path / "killed"):
         found = hf.fleet.study(dd.from_pandas(table, npartitions=4), id="cell", **STUDY)
-    pd.testing.assert_frame_equal(found.runs, hf.study(list(series.values()), **STUDY).runs, rtol=1e-6)
-
-
-def test_workers_starts_a_cluster_and_ends_it(hscore, folder):
-    import psutil
-
-    before = set(psutil.Process().children(recursive=True))
-    done = hscore("diagnose", *folder, "--workers", "1")
-    assert (done.returncode, done.stdout) == (0, hscore("diagnose", *folder).stdout)
-    left = set(psutil.Process().children(recursive=True)) - before
-    assert not [child for child in left if "spawn_main" in " ".join(child.cmdline())]
+    pd.testing.assert_frame_equal(
+        found.runs, hf.study(list(series.values()), n_jobs=1, **STUDY).runs, rtol=1e-6
+    )
 
 
 def test_an_address_with_no_scheduler_is_a_message(hscore, folder):

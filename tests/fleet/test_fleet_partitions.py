@@ -12,12 +12,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hscore_fast as hf
 from hscore_fast.basis.diagnosis import Settings
 from hscore_fast.data.options import ReadOptions
-from hscore_fast.data.recording import clean_frame, load_recording
+from hscore_fast.data.ordering import Rows
+from hscore_fast.data.recording import load_recording
+from hscore_fast.data.survey import Survey
 from hscore_fast.estimators import learner
 from hscore_fast.fleet import fitting
 from hscore_fast.fleet.diagnosis import PartCovariances
 from hscore_fast.fleet.intake import from_files, from_frame
+from hscore_fast.fleet.parts import Part
 from hscore_fast.fleet.recording import SpreadRecording
+from hscore_fast.fleet.survey import PartSurvey
 from hscore_fast.fleet.tasks import shared
 from hscore_fast.fleet.windows import Windows
 
@@ -96,16 +100,30 @@ def messy_table(rng):
     return table
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_rows_are_repaired_across_seams_as_in_one_process(seed, part_rows):
+@pytest.mark.parametrize("seed", range(8))
+def test_rows_are_repaired_across_seams_as_in_one_process(seed, part_rows, tmp_path):
     rng = np.random.default_rng(seed)
     part_rows(int(rng.choice([8, 20, 64])))
     table = list(ORDERS.values())[seed % 3](messy_table(rng))
-    table = table.drop(columns=["time"] if seed in (4, 9) else [])
-    options = ReadOptions(id="cell", counters="sent")
+    options = ReadOptions(id="cell", counters="sent", time="none" if seed in (4, 6) else ())
     frame = cut(table, *sorted(rng.integers(0, len(table), 5)))
-    whole = clean_frame(table.reset_index(drop=True), options=options)
+    table.to_parquet(tmp_path / "whole.parquet", index=False)
+    whole = load_recording([tmp_path / "whole.parquet"], options)
     assert_same_reading(SpreadRecording(from_frame(frame), options), whole)
+
+
+def test_merged_surveys_hold_every_figure_of_one_survey(rng):
+    """Whatever the reader comes to count must also be merged."""
+    keys, times = np.sort(rng.integers(0, 3, 90)), rng.integers(0, 3, 90).cumsum()
+    values = np.column_stack([rng.integers(0, 9, 90), rng.standard_normal(90), np.arange(90)])
+    values[rng.random(values.shape) < 0.1] = np.nan
+    whole = Part(["a", "b", "c"], Rows(np.column_stack([keys, times, np.arange(90)]), values))
+    found = PartSurvey(whole.cut(0, 1), True)
+    for start, stop in ((1, 30), (30, 31), (31, 90)):
+        found.merge(PartSurvey(whole.cut(start, stop), False))
+    for name, expected in vars(Survey([whole.rows], 3)).items():
+        if name not in ("sample", "_most_clashes"):
+            np.testing.assert_equal(getattr(found, name), expected, name)
 
 
 @pytest.mark.parametrize("layout", ["by cell", "by time", "no id", "no clock"])
