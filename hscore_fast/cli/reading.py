@@ -23,7 +23,7 @@ Files = Annotated[
 
 _FLAGS: dict[str, tuple[Any, str, str]] = {
     "columns": (list[str], "NAMES", "The channels, comma-separated or repeated. Default: all that vary."),
-    "id": (str, "NAME", "The column that tells one series from another, or 'none'."),
+    "id": (str, "NAMES", "The column (or columns) that tells one series from another, or 'none'."),
     "time": (list[str], "NAMES", "The time column (or date and time), or 'none' to keep the file's order."),
     "missing": (list[str], "VALUE", "A number or word that means missing, such as -9999. May be repeated."),
     "counters": (list[str], "NAMES", "Running totals, to be turned into increases per row, or 'none'."),

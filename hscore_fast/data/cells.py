@@ -17,6 +17,7 @@ from hscore_fast.errors import InputError
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "?", "-", "--", "–", "—", "#n/a"}
 )
+_SAMPLE_CELLS = 60
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -89,6 +90,13 @@ def text_of(cell: Any) -> str:
     return unicodedata.normalize("NFC", str(cell).strip())
 
 
+def spread_cells(column: pd.Series) -> list[Any]:
+    """A few dozen cells that are not empty, from all along ``column``."""
+    cells = column.to_numpy(object)
+    cells = cells[pd.notna(cells)]
+    return cells[:: len(cells) // _SAMPLE_CELLS + 1].tolist()
+
+
 def shown(cell: Any) -> str:
     text = text_of(cell)
     return repr(text if len(text) <= 40 else text[:37] + "...")
@@ -123,40 +131,48 @@ class Tally:
 
 
 def decimal_marks(
-    samples: dict[str, Sequence[Any]], stated: str | None, likely: str | None, source: str
+    columns: dict[str, pd.Series], usual: str | None, likely: str | None, source: str
 ) -> tuple[dict[str, str], list[str]]:
     """Each column's decimal mark, from its cells or else the other columns', and notes on any assumption.
 
-    ``likely`` settles a file in which every number with a mark is like 1,234.
+    Where every number with a mark is like 1,234, an earlier file's ``usual`` mark settles it, or else the
+    one that this file's separator makes ``likely``.
     """
-    if stated:
-        return dict.fromkeys(samples, stated), []
     marks, unclear = {}, {}
-    for name, cells in samples.items():
+    for name, column in columns.items():
         votes = {".": 0, ",": 0}
-        for cell in {cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)}:
+        for cell in _marked(spread_cells(column)) or _marked(column.unique())[:_SAMPLE_CELLS]:
             readable = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(_tidy(cell))]
             if len(readable) == 1:
                 votes[readable[0]] += 1
             elif readable:
-                unclear[name] = cell
+                unclear.setdefault(name, cell)
         if any(votes.values()):
             marks[name] = max(votes, key=votes.__getitem__)
     found = list(marks.values())
-    usual = max(".,", key=found.count) if found else None
+    shared = max(".,", key=found.count) if found else usual
     notes = []
     for name, cell in unclear.items():
-        if name in marks or ("," not in cell and usual != ","):
+        if (
+            name in marks
+            or (shared and (shared in cell or not found))
+            or not (shared or likely or "," in cell)
+        ):
             continue
-        if not (usual := usual or likely):
+        if not (mark := shared or (likely if "," in cell else ".")):
             raise InputError(
                 f"In {source}, column {name!r}, the comma of {shown(cell)} could mark decimals or thousands. "
                 "Pass --decimal , or --decimal ."
             )
-        if not found or usual not in cell:
-            read = text_of(number_in(cell, usual))
-            notes = [f"Read {shown(cell)} in {name!r} as {read}. If that is wrong, pass --decimal."]
-    return {name: marks.get(name, usual or ".") for name in samples}, notes
+        marks[name] = mark
+        other = "," if mark == "." else "."
+        read = text_of(number_in(cell, mark))
+        notes = [f"Read {shown(cell)} in {name!r} as {read}. If that is wrong, pass --decimal {other}"]
+    return {name: marks.get(name, shared or ".") for name in columns}, notes
+
+
+def _marked(cells: Iterable[Any]) -> list[str]:
+    return [cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from hscore_fast.data import names as hints
 from hscore_fast.data.cells import counted, listed, text_of
 from hscore_fast.data.choices import Choices
+from hscore_fast.data.clock import SECOND
 from hscore_fast.data.intake import Intake
 from hscore_fast.data.layout import has_all, is_off, resolve
 from hscore_fast.data.options import split_names
@@ -67,7 +68,8 @@ def _why_not(intake: Intake, survey: Survey, position: int) -> str | None:
         return "identifier"
     if present < survey.rows / 2:
         return "mostly empty"
-    if survey.lowest[0, position] == survey.highest[0, position]:
+    flat_in_each_series = survey.steps and present == survey.rows and not survey.changes[position]
+    if flat_in_each_series or survey.lowest[0, position] == survey.highest[0, position]:
         return "constant"
     counting = max(survey.unit_steps[position], survey.row_steps[position])
     one_way = min(survey.rises[position], survey.falls[position]) <= survey.steps / 100 + 1
@@ -75,13 +77,20 @@ def _why_not(intake: Intake, survey: Survey, position: int) -> str | None:
         return "row counter"
     if whole and position == 0 and hints.names_an_index(name):
         return "row counter"
-    if (
-        hints.names_a_clock(name)
-        and len(name) > 1
-        and not min(survey.rises[position], survey.falls[position])
+    named_as_time = hints.names_a_clock(name) and len(name) > 1
+    if (named_as_time and not min(survey.rises[position], survey.falls[position])) or (
+        one_way and _follows_the_clock(intake, survey, position)
     ):
         return "time"
     return None
+
+
+def _follows_the_clock(intake: Intake, survey: Survey, position: int) -> bool:
+    """Whether this is a second epoch time, such as the end of each row's interval."""
+    if intake.clock is None or intake.clock.style in ("elapsed", "daytime"):
+        return False
+    value, seconds = survey.sample.values[0, position], survey.sample.times[0] / SECOND
+    return seconds > 1e8 and any(abs(value * unit - seconds) <= 86_400 for unit in (1, 1e-3, 1e-6, 1e-9))
 
 
 def _check_readable(intake: Intake, survey: Survey, position: int) -> None:

@@ -16,9 +16,20 @@ Ticks = NDArray[np.int64]
 
 NO_TIME = np.iinfo(np.int64).min
 SECOND = 10**9
-DAY = 86_400 * SECOND
+HOUR = 3_600 * SECOND
+DAY = 24 * HOUR
 SHORT_DATE = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)\b"
 _REWRITES = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2", "ymd": r"\1-\2-\3"}
+_TIDYING = {
+    # The end of an interval, or a zone's name after its offset.
+    r" - .*| ?[(\[].*": "",
+    r" @|(?<=/\d{4}):(?=\d\d:)": " ",
+    r"[ T_](\d{1,2})[.-](\d\d)[.-](\d\d)": r" \1:\2:\3",
+    # The parser would read GMT+2 as POSIX does, west of Greenwich.
+    r"(?:GMT|UTC)(?=[+-])": "",
+    # A zone's abbreviation is ambiguous, so the time stays local.
+    r"(?<=[\dM]) (?:[A-Z]{2,3}T|UTC)\b(?!.*:)": "",
+}
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SPREADSHEET_EPOCH_DAYS = 25_569
 
@@ -123,9 +134,9 @@ def _from_text(texts: pd.Series, order: str | None) -> Ticks:
     times = _ticks(pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True))
     rest = np.flatnonzero(times == NO_TIME)
     if len(rest):
-        texts = texts.iloc[rest].str.replace(r"[ T_](\d{1,2})[.-](\d\d)[.-](\d\d)", r" \1:\2:\3", regex=True)
-        # A zone's abbreviation is ambiguous, so the time stays local.
-        texts = texts.str.replace(r" [A-Z]{2,3}T$| UTC$", "", regex=True)
+        texts = texts.iloc[rest]
+        for pattern, replacement in _TIDYING.items():
+            texts = texts.str.replace(re.compile(pattern), replacement, regex=True)
         # Many loggers end the day at 24:00.
         next_day = texts.str.contains(r"[ T]24:00(?::00)?$").to_numpy(bool)
         texts = texts.str.replace(r"[ T]24:00(:00)?$", "", regex=True)
@@ -141,6 +152,18 @@ def _from_text(texts: pd.Series, order: str | None) -> Ticks:
             )
         times[rest] = read + DAY * (next_day & (read != NO_TIME))
     return times
+
+
+def repeated_hour(times: Ticks) -> str | None:
+    """The start of an hour of the night that otherwise rising ``times`` go through twice."""
+    steps = np.diff(times)
+    if (steps < 0).sum() > len(steps) / 50 + 1:
+        return None
+    for row in np.flatnonzero((steps <= -HOUR // 2) & (steps >= -HOUR)):
+        start = times[row + 1] // HOUR * HOUR
+        if (start + HOUR) % DAY <= 4 * HOUR and times[row] <= start + HOUR and times[0] < start:
+            return str(np.datetime64(int(start), "ns"))[:16].replace("T", " ")
+    return None
 
 
 def following(times: Ticks, period: float, count: int) -> Ticks:

@@ -13,6 +13,7 @@ from hscore_fast.data.clock import NO_TIME, SHORT_DATE, Clock, Ticks, texts_of
 from hscore_fast.errors import InputError
 
 _PARTS = {"year": 0, "month": 1, "day": 2, "hour": 3, "hr": 3, "minute": 4, "second": 5}
+_ORDERS = {"dmy": "day", "mdy": "month", "ymd": "year"}
 
 
 def find_clock(
@@ -29,6 +30,8 @@ def find_clock(
     if not dates and dotted and (len(daytimes) > 1 or not hints.names_a_time_of_day(dotted[0])):
         dates = [daytimes.pop(daytimes.index(dotted[0]))]
     parts = {_PARTS[name.casefold()]: name for name in numeric if name.casefold() in _PARTS}
+    if 3 in parts and np.any(to_numbers(columns[parts[3]], marks[parts[3]], ()).values > 24):
+        del parts[3]  # A heart rate, or hours worked.
     hours = next(iter(daytimes), parts.get(3))
 
     for name in dates:
@@ -66,7 +69,7 @@ def _offset(column: pd.Series) -> int | None:
     last = next(
         (text for text in map(text_of, column[::-1]) if DATE.match(text) or TIME_OF_DAY.match(text)), ""
     )
-    zone = re.search(r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)$", last)
+    zone = re.search(r":\d\d(?:[.,]\d+)? ?(?:Z$|UTC$|(?:GMT|UTC)?([+-])(\d\d?):?(\d\d)?(?![\d:]))", last)
     if zone is None:
         return None
     return (-1 if zone[1] == "-" else 1) * (60 * int(zone[2] or 0) + int(zone[3] or 0))
@@ -84,7 +87,7 @@ def _counting_clock(name: str, column: pd.Series, decimal: str, stated: bool) ->
     one_way = len(moves) > 0 and max(np.mean(moves > 0), np.mean(moves < 0)) >= 0.9
     typical = float(np.median(np.abs(moves))) if len(moves) else 0.0
     steady = one_way and len(moves) > 3 and np.mean(np.abs(np.abs(moves) - typical) < typical / 10) > 0.7
-    if named and re.fullmatch(r"(19|20)(\d\d){2,6}", text_of(numbers[0])):
+    if (named or (one_way and middle > 1e13)) and re.fullmatch(r"(19|20)(\d\d){2,6}", text_of(numbers[0])):
         compact = Clock((name,), "compact")
         if (compact.read([pd.Series(numbers[:: len(numbers) // 251 + 1])]) != NO_TIME).all():
             return compact
@@ -124,24 +127,46 @@ def settle_order(
         return replace(clock, order=stated), []
     example = texts[fields.index[0]]
     day_first, month_first = (int((fields[place].astype(int) > 12).sum()) for place in (0, 1))
+    short_year = bool((fields[2].str.len() == 2).all())
+
+    def read(order: str) -> Ticks:
+        return replace(clock, order=order).read(columns)
+
     if day_first != month_first or "." in example[:3]:
         order = "dmy" if day_first >= month_first else "mdy"
-        if (fields[2].str.len() == 4).all():
+        if not short_year:
             return replace(clock, order=order), []
     else:
         # Read the wrong way, consecutive days lie a month apart.
-        spread = {order: _unevenness(replace(clock, order=order).read(columns)) for order in ("dmy", "mdy")}
+        spread = {order: _unevenness(read(order)) for order in ("dmy", "mdy")}
         best = min(spread, key=spread.__getitem__)
         order = best if max(spread.values()) > 5 * spread[best] else usual or ""
-        if not order and (fields[0].astype(int) != fields[1].astype(int)).any():
-            raise InputError(
-                f"In {source}, the date {shown(example)} could have the day or the month first. "
-                "Pass --date-order dmy or --date-order mdy."
-            )
-        order = order or "dmy"
-    first = {"dmy": "day", "mdy": "month", "ymd": "year"}[order]
-    note = f"Read dates such as {shown(example)} with the {first} first. If that is wrong, pass --date-order."
+    if short_year and _fits_better(
+        read("ymd"), read(order if order in ("dmy", "mdy") else "dmy"), usual == "ymd"
+    ):
+        order = "ymd"
+    if not order and (fields[0].astype(int) != fields[1].astype(int)).any():
+        raise InputError(
+            f"In {source}, the date {shown(example)} could have the day or the month first. "
+            "Pass --date-order dmy or --date-order mdy."
+        )
+    order = order or "dmy"
+    note = f"Read dates such as {shown(example)} with the {_ORDERS[order]} first. If that is wrong, pass --date-order."
     return replace(clock, order=order), [note]
+
+
+def _fits_better(times: Ticks, rival: Ticks, wins_ties: bool) -> bool:
+    """Whether fewer of ``times`` are unreadable or out of order, or as many are and they are far more even."""
+    if _faults(times) != _faults(rival):
+        return _faults(times) < _faults(rival)
+    return wins_ties or 5 * _unevenness(times) < _unevenness(rival)
+
+
+def _faults(times: Ticks) -> int:
+    """Unreadable times, and turns against the usual direction. Past a fifth, rows are in no order at all."""
+    steps = np.diff(times[times != NO_TIME])
+    turns = min((steps < 0).sum(), (steps > 0).sum())
+    return int((times == NO_TIME).sum() + min(turns, len(steps) // 5))
 
 
 def _unevenness(times: Ticks) -> float:

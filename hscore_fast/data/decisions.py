@@ -88,7 +88,7 @@ class Reading:
                 f"{counted(repairs.dropped_rows, 'row')} with no recent value to fill from, "
                 f"{'all' if repairs.unfilled.max() == repairs.dropped_rows else 'most often'} in {worst!r}."
                 + " See --columns and --max-gap."
-                * (repairs.dropped_rows > self.spool.count / 100)
+                * (repairs.dropped_rows > max(self.spool.count / 100, 5))
             )
         return sorted(self.notes + notes, key=lambda note: note.startswith("Warning"))
 
@@ -143,8 +143,14 @@ def decide(
         elif intake.restarts:
             intake, survey = surveyed(options, "run")
             found = ", since the clock starts again"
-    key_name = intake.layout.id or intake.split
+    return conclude(intake, survey, options, usual, found, totals_by_name=totals_by_name)
 
+
+def conclude(
+    intake: Intake, survey: Survey, options: ReadOptions, usual: Choices, found: str, *, totals_by_name: bool
+) -> Reading:
+    """The decisions, once the keys are settled. ``found`` says how, where the user did not name them."""
+    key_name = intake.layout.id or intake.split
     positions, notes = choose_channels(intake, survey, usual)
     counters, said = choose_counters(intake, survey, usual, positions, by_name=totals_by_name)
     period, rules, timing = _timing(intake, survey, usual)

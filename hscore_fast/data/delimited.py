@@ -39,31 +39,41 @@ def open_delimited(
         line_count = _write_copy(lines, text, copy, separator)
         # One spare column shows which rows have a cell too many.
         spare = max(len(line.split(None if separator == " " else separator)) for line in lines)
-        # Here an empty cell is "", and only one that its row lacks is None.
-        query = f"FROM {_read_csv(copy, separator, spare + 1, null=chr(1))} LIMIT {HEAD_ROWS}"
+        reader = _read_csv(copy, separator, spare + 1)
+        query = f"FROM {reader} LIMIT {HEAD_ROWS}"
         grid = next(fetch(connection, query, spare), pd.DataFrame()).to_numpy(object, na_value=None).tolist()
         header = find_header(grid, options.header, expected, ragged=True)
         width, notes = header.width, header.notes
-        if 0 < len(header.names) < width and grid[header.start - 1][width - 1] is None and separator in ", ":
+        if header.cut_short and separator in ", ":
             raise InputError(
                 f"{label} has {counted(len(header.names), 'column name')} but {width} cells in a row. Name "
                 "every column, or pass --header; if the numbers have decimal commas, pass --decimal ,"
             )
-        table = f"(FROM {_read_csv(copy, separator, spare + 1)} OFFSET {header.start})"
+        lengths = sorted(
+            sum(cell is not None for cell in row[:width]) for row in grid[header.start :] if any(row)
+        )
+        usual = lengths[len(lengths) // 2] if lengths else 1
+        cells = ", ".join(f"nullif(c{p}, '') AS c{p}" for p in range(spare + 1))
+        table = f"(SELECT {cells}, c{usual - 1} IS NULL AS short FROM {reader} OFFSET {header.start})"
 
         def blocks(plain: dict[int, str]) -> Iterator[pd.DataFrame]:
             frames = fetch(connection, _converting(table, width, spare, plain), width)
-            overlong, rows = Tally(), header.start
+            overlong, short, rows = Tally(), Tally(), header.start
             for frame in numbered(frames, header.start + 1):
                 rows += len(frame)
-                unconverted, extra = frame.pop(width), frame.pop(width + 1)
+                unconverted, extra, lacking = (frame.pop(width + place) for place in range(3))
                 _restore(frame, unconverted, list(plain))
+                short.add(not_comments(frame, lacking.to_numpy(bool, copy=True)), frame[0])
                 # Nothing says which cell is the extra one, so none of the row can be trusted.
                 long = not_comments(frame, extra.notna().to_numpy(copy=True))
                 overlong.add(long, extra)
                 yield frame[~long] if long.any() else frame
             if overlong.count:
                 notes.append(f"Warning: left out {overlong.told('row', 'with a cell too many')}.")
+            if short.count:
+                notes.append(
+                    f"Warning: took the last values as missing in {short.told('row', 'with too few cells')}."
+                )
             if rows < line_count:
                 notes.append(
                     f"Warning: {counted(line_count - rows, 'line')} of {label} fell inside quotes, as part "
@@ -76,6 +86,7 @@ def open_delimited(
             next(blocks({}), pd.DataFrame(columns=range(width))),
             blocks,
             named=bool(header.names),
+            has_blank_rows=True,
             likely_decimal="," if separator == ";" else None,
             notes=notes,
         )
@@ -116,6 +127,8 @@ def _write_copy(lines: list[str], rest: TextIO, copy: Path, separator: str) -> i
             piece = "\n" + piece.removesuffix("\n") + "\n"
             if separator == " ":
                 piece = "\n".join(" ".join(line.split()) for line in piece.split("\n"))
+                # Such a # begins a comment, and is not a column's name.
+                piece = piece.replace("\n# ", "\n## ")
             # A lone quote in a comment would swallow the lines after it.
             if "#" in piece and '"' in piece:
                 piece = re.sub(r'(?m)^#([^"\n]*)"([^"\n]*)$', r"#\1\2", piece)
@@ -128,22 +141,26 @@ def _write_copy(lines: list[str], rest: TextIO, copy: Path, separator: str) -> i
     return count
 
 
-def _read_csv(path: Path, separator: str, width: int, null: str = "") -> str:
-    """Columns go by position, so that no name from the file ever reaches a query."""
+def _read_csv(path: Path, separator: str, width: int) -> str:
+    """An empty cell is '', and only one that its row lacks is NULL.
+
+    Columns go by position, so that no name from the file ever reaches a query.
+    """
     block_rows(width)
     columns = ", ".join(f"'c{position}': 'VARCHAR'" for position in range(width))
     return (
         f"read_csv({literal(glob.escape(str(path)))}, auto_detect = false, header = false, "
         f"""delim = {literal(separator)}, quote = '"', escape = '"', new_line = '\\n', """
-        f"columns = {{{columns}}}, nullstr = {literal(null)}, null_padding = true, strict_mode = false, "
+        f"columns = {{{columns}}}, nullstr = {literal(chr(1))}, null_padding = true, strict_mode = false, "
         "parallel = false, buffer_size = 4194304)"
     )
 
 
 def _converting(table: str, width: int, spare: int, plain: dict[int, str]) -> str:
-    """Selects the columns, with the ``plain`` ones as numbers, and two more.
+    """Selects the columns, with the ``plain`` ones as numbers, and three more.
 
-    One lists the plain cells that are no numbers, where a row has any. The other is any cell past the last.
+    Those are the plain cells that are no numbers, where a row has any; any cell past the last; and whether
+    this is a row of numbers that ends early.
     """
     casts = "".join(
         f", TRY_CAST(c{p} AS DOUBLE) AS n{p}"
@@ -152,11 +169,12 @@ def _converting(table: str, width: int, spare: int, plain: dict[int, str]) -> st
         for p, mark in plain.items()
     )
     columns = ", ".join(f"n{p}" if p in plain else f"c{p}" for p in range(width))
-    failed = [f"CASE WHEN n{p} IS NULL THEN c{p} END" for p in plain]
+    failed = [f"CASE WHEN n{p} IS NULL OR isnan(n{p}) THEN c{p} END" for p in plain]
     unconverted = f"CASE WHEN coalesce({', '.join(failed)}) IS NOT NULL THEN [{', '.join(failed)}] END"
     extra = ", ".join(f"nullif(trim(c{p}), '')" for p in range(width, spare + 1))
     return (
-        f"SELECT {columns}, {unconverted if plain else 'NULL'}, coalesce({extra}, NULL) "
+        f"SELECT {columns}, {unconverted if plain else 'NULL'}, coalesce({extra}, NULL), "
+        f"short AND coalesce({''.join(f'n{p}, ' for p in plain)}NULL) IS NOT NULL "
         f"FROM (SELECT *{casts} FROM {table})"
     )
 

@@ -25,6 +25,7 @@ from hscore_fast.data.names import flag
 from hscore_fast.data.options import ReadOptions
 from hscore_fast.data.source import Source, block_rows, database, fetch, literal, numbered, source_of
 from hscore_fast.data.text import open_text
+from hscore_fast.data.units import with_units_in_names
 from hscore_fast.errors import InputError
 from hscore_fast.files import PathLike
 
@@ -93,7 +94,7 @@ def open_source(path: Path, label: str, options: ReadOptions, usual: Choices) ->
         else:
             compressed = start.startswith(b"\x1f\x8b")
             text = stack.enter_context(
-                open_text(path, label, options.encoding, usual.encoding, compressed=compressed)
+                open_text(path, label, options.encoding or usual.encoding, compressed=compressed)
             )
             is_json = re.match(r"""\W*\{\s*["}]""", text.read(256)) or re.search(
                 r"\.(nd)?jsonl?(\.gz)?$", label.lower()
@@ -103,7 +104,9 @@ def open_source(path: Path, label: str, options: ReadOptions, usual: Choices) ->
                 yield open_json(text, label)
             else:
                 scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hscore-")))
-                yield stack.enter_context(open_delimited(text, label, options, expected, scratch))
+                yield with_units_in_names(
+                    stack.enter_context(open_delimited(text, label, options, expected, scratch))
+                )
 
 
 def frame_source(frame: pd.DataFrame, label: str) -> Source:
@@ -169,7 +172,9 @@ def _open_workbook(
             with warnings.catch_warnings(action="ignore"):
                 yield
         except Exception as error:  # A damaged workbook raises whatever its zip or XML parser does.
-            raise InputError(f"Cannot read {label} as an xlsx workbook: {error}. Save it again.") from None
+            raise InputError(
+                f"Cannot read {label} as an xlsx workbook: {error}. Save it again, or unpack it if it is a zip archive."
+            ) from None
 
     def take(rows: Iterator[Any], count: int, width: int | None = None) -> list[list[Any]]:
         with guarded():
@@ -208,5 +213,5 @@ def _open_workbook(
             pd.DataFrame(block, dtype=object) for block in iter(lambda: take(rest, size, header.width), [])
         )
         source = source_of(label, header.names, numbered(frames, header.start + 1), header.width)
-        source.sheet, source.notes = title, notes + header.notes
+        source.sheet, source.notes, source.has_blank_rows = title, notes + header.notes, True
         yield source

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,22 +13,27 @@ from numpy.typing import NDArray
 
 from hscore_fast.basis.series import loose_name
 from hscore_fast.data.cells import counted, is_blank, kind_of, number_in, shown, text_of
+from hscore_fast.data.names import names_a_clock
 
 Grid = Sequence[Sequence[Any]]
 
 _VALUES = ("number", "date", "time")
 _UNIT = re.compile(
-    r"[\[(].*[\])]|units?\b.*|.*[°%/].*|-|[kmµ]?(s|m|g|v|w|hz|b|bps|wh|pa|bar)|dbm?|deg.?", re.I
+    r"[\[(].*[\])]|units?\b.*|\S*[°%/]\S*|-|[kmµ]?(s|m|g|v|w|hz|b|bps|wh|pa|bar)|dbm?|deg.?", re.I
 )
 
 
 @dataclass(frozen=True)
 class Header:
-    """``names`` is empty where the file gives none. ``start`` counts the rows above the data."""
+    """``names`` is empty where the file gives none. ``start`` counts the rows above the data.
+
+    ``cut_short``: the row of names ends before the rows of data do.
+    """
 
     names: list[str]
     start: int
     width: int
+    cut_short: bool
     notes: list[str] = field(default_factory=list)
 
 
@@ -59,10 +65,15 @@ def find_header(grid: Grid, stated: int | None, expected: Sequence[str], *, ragg
             kinds[position] = max(_VALUES, key=found.__getitem__)
     width = max(map(_extent, lower), default=0) if len(lower) < 5 else _usual_width(lower)
 
+    if kinds.get(0) == "number" and _holds_row_labels(lower, [], kinds):
+        # Over a column of row numbers, a lone # is its name.
+        named = [n for n, row in enumerate(grid[: rows[-1]][:100]) if row[0] == "#" and _extent(row) >= width]
+        rows = sorted(rows + named[:1])
+
     is_data = [_is_data(grid[number], kinds, width) for number in rows[:100]]
     run = next((i for i in range(len(is_data)) if all(is_data[i : i + 3])), min(1, len(rows)))
     start = rows[run] if run < len(rows) else len(grid)
-    notes = []
+    notes, cut_short = [], False
     if stated is not None:
         line = stated - 1 if 0 < stated <= len(grid) else None
     elif run and _words(grid[best := _best_header(grid, rows[:run], kinds)], kinds, width):
@@ -78,16 +89,27 @@ def find_header(grid: Grid, stated: int | None, expected: Sequence[str], *, ragg
         start = next((n for n in rows[:run] if _extent(grid[n]) == width), start)
         names = _commented_names(grid[:start], width) if stated is None else []
     else:
-        start = line + 1
         names = [text_of(cell) for cell in grid[line][: _extent(grid[line])]]
-        short = ragged and len(names) == width - 1 and grid[line][width - 1] is None
-        if short and _holds_row_labels(lower, names, kinds):
-            names.insert(0, "")
+        cut_short = ragged and len(names) < width and grid[line][width - 1] is None
+        if cut_short and len(names) == width - 1 and _holds_row_labels(lower, names, kinds):
+            names, cut_short = ["", *names], False
+        below = [n for n in rows[:run] if n > line]
+        units = list(takewhile(lambda n: not any(kind_of(cell) in _VALUES for cell in grid[n]), below))
+        start = (units or [line])[-1] + 1
+        if units:
+            notes.append(
+                f"Skipped {counted(len(units), 'row')} of text under the names, from {_first(grid[units[0]])}."
+            )
     titles = [number for number in rows if number < (start if line is None else line)]
     if titles:
-        first = next(cell for cell in grid[titles[0]] if not is_blank(cell))
-        notes.append(f"Skipped {counted(len(titles), 'row')} above the table, from {shown(first)}.")
-    return Header(names, start, max(width, len(names)), notes)
+        notes.append(
+            f"Skipped {counted(len(titles), 'row')} above the table, from {_first(grid[titles[0]])}."
+        )
+    return Header(names, start, max(width, len(names)), cut_short, notes)
+
+
+def _first(row: Sequence[Any]) -> str:
+    return shown(next(cell for cell in row if not is_blank(cell)))
 
 
 def _extent(row: Sequence[Any]) -> int:
@@ -119,15 +141,23 @@ def _words(row: Sequence[Any], kinds: dict[int, str], width: int) -> int:
 
 
 def _best_header(grid: Grid, above: list[int], kinds: dict[int, str]) -> int:
-    """The row with a different word over the most columns; of equals, the last that is not one of units."""
+    """The row with a different word over the most columns.
+
+    Of equals, it is the first that calls the clock a time, or else the last that is not one of units.
+    """
     width = max(kinds, default=0) + 1
 
-    def merit(number: int) -> tuple[int, bool, int]:
-        cells = [text_of(grid[number][position]) for position in kinds]
-        units = sum(_UNIT.fullmatch(cell) is not None for cell in cells) > len(cells) / 3
-        return _words(grid[number], kinds, width), not units, -number if units else number
+    def merit(number: int) -> tuple[int, bool, bool, int]:
+        cells = {position: text_of(grid[number][position]) for position in kinds}
+        timed = any(names_a_clock(cell) for position, cell in cells.items() if kinds[position] != "number")
+        units = _are_units(list(cells.values()))
+        return _words(grid[number], kinds, width), not units, timed, -number if units or timed else number
 
     return max(above, key=merit)
+
+
+def _are_units(cells: list[str]) -> bool:
+    return sum(_UNIT.fullmatch(cell) is not None for cell in cells) > len(cells) / 3
 
 
 def _is_numeric_header(
@@ -139,6 +169,8 @@ def _is_numeric_header(
     ]
     texts = [text_of(row[position]) for position in positions]
     if not positions or len(set(texts)) < len(texts) or any(row is other for other in lower):
+        return False
+    if any(kind_of(text) != "number" for text in texts):
         return False
     if len(expected) > 1 and {*map(loose_name, expected)} <= {*map(loose_name, texts)}:
         return True

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hscore_fast.data.cells import Tally, is_blank, listed, text_of, to_numbers
 from hscore_fast.data.choices import Choices
-from hscore_fast.data.clock import DAY, NO_TIME, Ticks
+from hscore_fast.data.clock import DAY, NO_TIME, Ticks, repeated_hour
 from hscore_fast.data.header import not_comments
 from hscore_fast.data.layout import Layout, has_all, lay_out, resolve
 from hscore_fast.data.names import names_an_id
@@ -21,7 +21,8 @@ from hscore_fast.errors import InputError
 # A row's number holds its file's above this many bits.
 FILE_BITS = 40
 _MOST_NOTES = 12
-_SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average)\W*", re.IGNORECASE)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|min(imum)?|max(imum)?)\W*", re.IGNORECASE)
+_MOST_SUMMARIES = 8
 
 
 class Intake:
@@ -60,7 +61,7 @@ class Intake:
 
     def _begin(self, source: Source, layout: Layout) -> None:
         self.layout, self.clock, self.label, self.sheet = layout, layout.clock, source.label, source.sheet
-        taken = {layout.id, *(layout.clock.columns if layout.clock else ())} - {*layout.wanted}
+        taken = {*layout.id_columns, *(layout.clock.columns if layout.clock else ())} - {*layout.wanted}
         self.columns = [
             name
             for name in layout.names
@@ -120,6 +121,9 @@ class Intake:
         row_numbers = (self.files << FILE_BITS) + frame.index.to_numpy(np.int64)
         if layout.clock is None:
             times, keep = row_numbers, self._untimed_rows(frame, has_number, strays, where)
+            if layout.has_blank_rows:
+                empty = np.flatnonzero(~has_number)
+                keep[empty] &= ~frame.iloc[empty].map(is_blank).all(axis=1).to_numpy(bool)
         else:
             times = layout.clock.read([frame[name] for name in layout.clock.columns])
             keep = times != NO_TIME
@@ -134,10 +138,12 @@ class Intake:
 
         if layout.clock is not None and layout.clock.style == "daytime":
             times = self._across_midnight(times)
-        keys, texts = _distinct(frame[layout.id]) if layout.id else (np.zeros(len(frame), np.intp), [""])
+        keys, texts = _keys([frame[name] for name in layout.id_columns], len(frame))
         if not self._direction and len(frame) > 1:
             grouped = np.argsort(keys, kind="stable")
             self._direction = -1 if np.sign(np.diff(times[grouped])).sum() < 0 else 1
+        if layout.clock is not None and layout.clock.style in ("date", "parts", "compact", "serial"):
+            self._note_repeated_hour(times[:: self._direction or 1])
         if self.split == "file":
             texts = [label]
         elif layout.clock is not None and layout.clock.style == "elapsed" and layout.id is None:
@@ -156,19 +162,31 @@ class Intake:
         strays: dict[int, NDArray[np.bool_]],
         where: str,
     ) -> NDArray[np.bool_]:
-        """Without a clock, a row of missing values is a hole, but a blank or wordy one is no row at all."""
+        """Without a clock, a row of missing values is a hole, but a comment or a total is no row at all."""
         keep = not_comments(frame, np.ones(len(frame), bool))
         wordy = np.zeros(len(frame), bool)
         for which in strays.values():
             wordy |= which & ~has_number & keep
         for name in frame.columns[frame.dtypes.map(lambda dtype: dtype.kind == "O")][:2]:
-            wordy[-1] |= _SUMMARY.fullmatch(text_of(frame[name].iloc[-1])) is not None
+            labels = [text_of(cell) for cell in frame[name].iloc[-2 * _MOST_SUMMARIES :]]
+            summaries = [_SUMMARY.fullmatch(label) is not None for label in labels]
+            # A label that keeps recurring names a series, and not a footer.
+            if not any(summaries[:-_MOST_SUMMARIES]):
+                wordy[-len(labels) :] |= summaries
         if wordy.any():
             words = frame[wordy].map(text_of).apply(lambda row: next(filter(None, row)), axis=1)
             self._wordy.add(wordy[wordy], words, where)
-        empty = np.flatnonzero(~has_number)
-        keep[empty] &= ~frame.iloc[empty].map(is_blank).all(axis=1).to_numpy(bool)
         return keep & ~wordy
+
+    def _note_repeated_hour(self, times: Ticks) -> None:
+        if (hour := repeated_hour(times)) is None:
+            return
+        note = (
+            f"Warning: the hour from {hour} comes twice, as when daylight saving ends, and its two passes were "
+            "merged. To keep them apart, write the time in UTC or with its offset."
+        )
+        if note not in self.notes and len(self.notes) < _MOST_NOTES:
+            self.notes.append(note)
 
     def _across_midnight(self, times: Ticks) -> Ticks:
         steps = np.diff(times, prepend=times[0] if self._last_time is None else self._last_time)
@@ -204,10 +222,22 @@ class Intake:
         return self._direction < 0
 
 
+def _keys(columns: list[pd.Series], rows: int) -> tuple[NDArray[np.intp], list[str]]:
+    """Each row's position in a list of different keys. Several columns give keys such as ``cell-1/7``."""
+    codes, texts = _distinct(columns[0]) if columns else (np.zeros(rows, np.intp), [""])
+    for more_codes, more in map(_distinct, columns[1:]):
+        codes, pairs = pd.factorize(codes * len(more) + more_codes)
+        merged, texts = _distinct(
+            pd.Series([f"{texts[p // len(more)]}/{more[p % len(more)]}" for p in pairs])
+        )
+        codes = merged[codes]
+    return codes, texts
+
+
 def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
     """Each cell's position in a list of different texts."""
     codes, cells = pd.factorize(column)
-    texts = [text_of(cell) for cell in cells.tolist()] + [""] * bool((codes < 0).any())
+    texts = [text_of(cell).replace("\xa0", " ") for cell in cells.tolist()] + [""] * bool((codes < 0).any())
     merged, distinct = pd.factorize(
         np.array([re.sub(r"^(-?\d+)\.0+$", r"\1", text) for text in texts], object)
     )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
@@ -14,7 +14,9 @@ from hscore_fast.errors import InputError
 from hscore_fast.runtime import oran
 
 _BLOCK_RECORDS = 16_384
-_BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
+# This much text is kept ahead of the decoder, so no record may be longer.
+_LONGEST_RECORD = 1 << 22
+_BETWEEN_RECORDS = re.compile(r"(?:[\s,\[\]\0\ufeff]+|(?:#|//|```).*)*")
 
 
 def open_json(text: TextIO, label: str) -> Source:
@@ -28,20 +30,7 @@ def open_json(text: TextIO, label: str) -> Source:
         if not problems:
             problems.append(f"line {number}: {str(error).split(': line')[0].rstrip('.')}")
 
-    def objects() -> Iterator[tuple[int, dict[str, Any]]]:
-        head = list(islice(text, 20))
-        if not any(re.fullmatch(r"\ufeff?\{.*\},?\s*", line) for line in head):
-            yield from _spread_over_lines("".join(head) + text.read(), label)
-            return
-        for number, line in enumerate(chain(head, text), 1):
-            line = line.strip("\ufeff\0 \t\n,")
-            if line.strip("[]") and not line.startswith(("#", "//", "```")):
-                try:
-                    yield number, dict(oran._object(json.loads(line), "A record"))
-                except (ValueError, RecursionError) as error:
-                    skip(number, error)
-
-    records = objects()
+    records = _objects(text, skip)
     first = list(islice(records, _BLOCK_RECORDS))
     shaped = any(not oran._is_flat(record) for _, record in first)
 
@@ -61,6 +50,15 @@ def open_json(text: TextIO, label: str) -> Source:
     if not head:
         cause = f" ({problems[0]})" if problems else ""
         raise InputError(f"{label} has no records with measurements{cause}. Write one JSON object a line.")
+    if (
+        len(first) == 1
+        and not shaped
+        and any(isinstance(value, list | dict) for value in first[0][1].values())
+    ):
+        raise InputError(
+            f"{label} is one JSON object, with the fields {listed(first[0][1])}. Write each sample as an object "
+            "of its own, as jq -c '.FIELD[]' does."
+        )
     names = list(dict.fromkeys(chain.from_iterable(head)))
     size = min(block_rows(len(names)), _BLOCK_RECORDS)
 
@@ -82,17 +80,34 @@ def open_json(text: TextIO, label: str) -> Source:
     return source
 
 
-def _spread_over_lines(text: str, label: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """One array of objects, or indented objects one after another, as srsRAN writes them."""
-    decoder, text = json.JSONDecoder(), text.removeprefix("\ufeff")
-    position, line = 0, 1
-    while (start := _BETWEEN_OBJECTS.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+def _objects(text: TextIO, skip: Callable[[int, Exception], None]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Objects and their first lines' numbers, whether one to a line, indented as by srsRAN, or in an array."""
+    decode, held, position, line, ended = json.JSONDecoder().raw_decode, "", 0, 1, False
+    while position < len(held) or not ended:
+        if not ended and len(held) - position < _LONGEST_RECORD:
+            more = text.read(_LONGEST_RECORD)
+            held, position, ended = held[position:] + more, 0, not more
+        end = _BETWEEN_RECORDS.match(held, position).end()  # type: ignore[union-attr]
+        line, position = line + held.count("\n", position, end), end
+        if position == len(held):
+            continue
         try:
-            record, end = decoder.raw_decode(text, start)
-            yield line + text.count("\n", position, start), dict(oran._object(record, "A record"))
+            if held[position] != "{":
+                raise ValueError("Expected an object")
+            record, end = decode(held, position)
         except (ValueError, RecursionError) as error:
-            raise InputError(f"Cannot read {label} as JSON objects: {str(error).rstrip('.')}.") from None
-        position, line = end, line + text.count("\n", position, end)
+            skip(line, error)
+            end = _next_record(held, position)
+        else:
+            yield line, record
+        line, position = line + held.count("\n", position, end), end
+
+
+def _next_record(held: str, broken: int) -> int:
+    """Where a line next opens an object that is indented no deeper than the ``broken`` one."""
+    indent = min(broken - held.rfind("\n", 0, broken) - 1, 8)
+    following = re.compile(rf"\n\}}?,?[ \t]{{0,{indent}}}(?=\{{)").search(held, broken)
+    return following.end() if following else len(held)
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,5 +1,7 @@
 """Noticing that one table holds several series."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 
@@ -13,7 +15,7 @@ MANY_CLASHES = 0.2
 
 
 def find_id(intake: Intake, survey: Survey) -> str | None:
-    """The column that tells apart rows with the same timestamp, if its name or its text shows it to be an id.
+    """The column or two that tell apart rows with the same timestamp, if names or text show them to be ids.
 
     Another column of numbers that does so could as well count milliseconds, so the user is asked.
     """
@@ -21,7 +23,11 @@ def find_id(intake: Intake, survey: Survey) -> str | None:
         return None
     rows = pd.DataFrame(survey.sample.values).assign(time=survey.sample.times).drop_duplicates()
     repeats, most_at_once = rows["time"].duplicated().sum(), rows["time"].value_counts().max()
-    found = []
+
+    def tell_apart(*positions: int) -> bool:
+        return bool(rows.duplicated(["time", *positions]).sum() <= repeats / 20)
+
+    found, labels = [], []
     for position, name in enumerate(intake.columns):
         if not survey.whole[position] or name in intake.layout.wanted:
             continue
@@ -31,10 +37,13 @@ def find_id(intake: Intake, survey: Survey) -> str | None:
         else:
             few = distinct <= min((4 if intake.text[position] else 1.5) * most_at_once, len(rows) / 2)
             plausible = few and survey.clashes > MANY_CLASHES * survey.rows
-        if plausible and rows.duplicated(["time", position]).sum() <= repeats / 20:
+        if plausible and distinct > 1 and (named or intake.text[position]):
+            labels.append(position)
+        if plausible and tell_apart(position):
             found.append((not named, not intake.text[position], distinct, name))
     if not found:
-        return None
+        pair = next((pair for pair in combinations(labels[:6], 2) if tell_apart(*pair)), ())
+        return ",".join(intake.columns[position] for position in pair) or None
     unnamed, numeric, _, name = min(found)
     if unnamed and numeric:
         raise InputError(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from hscore_fast.basis.series import column_positions, loose_name
-from hscore_fast.data.cells import decimal_marks, kind_of, missing_words, shown
+from hscore_fast.data.cells import decimal_marks, kind_of, missing_words, shown, spread_cells
 from hscore_fast.data.choices import Choices
 from hscore_fast.data.clock import Clock
 from hscore_fast.data.clock_finding import find_clock, settle_order
@@ -15,8 +15,6 @@ from hscore_fast.data.header import is_comment
 from hscore_fast.data.options import NONE, ReadOptions, split_names
 from hscore_fast.data.source import Source
 from hscore_fast.errors import InputError
-
-_SAMPLE_CELLS = 60
 
 
 @dataclass(frozen=True)
@@ -28,9 +26,14 @@ class Layout:
     marks: dict[str, str]
     examples: dict[str, str]
     wanted: list[str]
-    id: str | None
+    id_columns: list[str]
     clock: Clock | None
+    has_blank_rows: bool
     notes: list[str]
+
+    @property
+    def id(self) -> str | None:
+        return ",".join(self.id_columns) or None
 
 
 def lay_out(source: Source, options: ReadOptions, usual: Choices, missing: Sequence[str | float]) -> Layout:
@@ -40,30 +43,28 @@ def lay_out(source: Source, options: ReadOptions, usual: Choices, missing: Seque
         raise InputError(f"{source.label} has no rows of data. Pass a file with rows of numbers.")
     columns = {name: head[position] for position, name in enumerate(names)}
     words = missing_words(missing)
-    kinds, samples, examples = {}, {}, {}
+    kinds, numeric, examples = {}, {}, {}
     for name, column in columns.items():
         if column.dtype.kind in "fiubM":
             kinds[name] = "date" if column.dtype.kind == "M" else "number"
             continue
-        present = column.dropna()
-        cells = present.iloc[:: len(present) // _SAMPLE_CELLS + 1].tolist()
+        cells = spread_cells(column)
         found = [kind_of(cell, words) for cell in cells]
         votes = Counter(kind for kind in found if kind not in ("blank", "missing"))
         kinds[name] = max(("number", "date", "time", "word"), key=votes.__getitem__)
         if kinds[name] == "number":
-            samples[name] = cells
+            numeric[name] = column
         elif kinds[name] == "word" and (votes["number"] or any(map(str.isdigit, str(cells[-1])[:3]))):
             examples[name] = shown(cells[found.index("word")])
 
     wanted = _wanted(names, options, usual, source)
-    key = _id(names, options, usual, source)
-    likely = usual.decimal or source.likely_decimal
-    samples = {name: cells for name, cells in samples.items() if name != key}
-    marks, notes = decimal_marks(samples, options.decimal, likely, source.label)
+    keys = _id_columns(names, options, usual, source)
+    numeric = {name: column for name, column in numeric.items() if not (options.decimal or name in keys)}
+    marks, notes = decimal_marks(numeric, usual.decimal, source.likely_decimal, source.label)
     marks = {name: marks.get(name, options.decimal or ".") for name in names}
-    if key is not None and key in wanted:
-        raise InputError(f"{key!r} cannot be both the id and a channel. Leave it out of --columns.")
-    free = {name: column for name, column in columns.items() if name != key}
+    if both := [name for name in keys if name in wanted]:
+        raise InputError(f"{both[0]!r} cannot be both the id and a channel. Leave it out of --columns.")
+    free = {name: column for name, column in columns.items() if name not in keys}
     clock = _clock(free, kinds, marks, options, usual, wanted, source.label)
     if clock is not None:
         # A model only needs the last rows in order, and an order that is wrong for one day keeps them so.
@@ -71,9 +72,9 @@ def lay_out(source: Source, options: ReadOptions, usual: Choices, missing: Seque
         parts = [columns[name] for name in clock.columns]
         clock, said = settle_order(clock, parts, options.date_order, order, source.label)
         notes += said
-    if usual.id is not None and key is None and options.id is None:
+    if usual.id is not None and not keys and options.id is None:
         notes.append(f"{source.label} has no column {usual.id!r}, so it is read as one series.")
-    return Layout(names, kinds, marks, examples, wanted, key, clock, notes)
+    return Layout(names, kinds, marks, examples, wanted, keys, clock, source.has_blank_rows, notes)
 
 
 def has_all(wanted: Sequence[str], names: Sequence[str]) -> bool:
@@ -105,13 +106,13 @@ def _wanted(names: list[str], options: ReadOptions, usual: Choices, source: Sour
     return resolve(usual.channels, names, source.label)
 
 
-def _id(names: list[str], options: ReadOptions, usual: Choices, source: Source) -> str | None:
+def _id_columns(names: list[str], options: ReadOptions, usual: Choices, source: Source) -> list[str]:
     if options.id is not None:
         off = options.id.casefold() == NONE and options.id not in names
-        return None if off else resolve([options.id], names, source.label)[0]
-    if usual.id is not None and has_all([usual.id], names):
-        return resolve([usual.id], names, source.label)[0]
-    return source.id
+        return [] if off else resolve(split_names([options.id], names), names, source.label)
+    if usual.id is not None and has_all(earlier := split_names([usual.id], names), names):
+        return resolve(earlier, names, source.label)
+    return [source.id] if source.id else []
 
 
 def is_off(names: Sequence[str]) -> bool:

@@ -82,40 +82,51 @@ class Cells:
     """Reads numbers and times. It remembers each column's decimal mark, and how the clock is written."""
 
     def __init__(self, choices: Choices, options: ReadOptions, note: Callable[[str], None]) -> None:
-        self.likely_decimal: str | None = None
-        self._choices, self._decimal, self._note = choices, options.decimal or choices.decimal, note
+        self.separator = ","
+        self._choices, self._stated, self._note = choices, options.decimal, note
         self._marks: dict[str, str] = {}
         self._clock: Clock | None = None
         self._last_daytime: float | None = None
+
+    def _usual_mark(self, name: str) -> str | None:
+        remembered = None if self.separator == "," else self._choices.decimal
+        return self._stated or self._marks.get(name) or remembered
 
     def number(self, name: str, cell: Any) -> float | None:
         """NaN for a missing value, and None for a cell that holds something else."""
         if cell is None or cell == "":
             return math.nan
-        if not isinstance(cell, str) or (self._decimal or self._marks.get(name)) != ",":
+        has_point = isinstance(cell, str) and "." in cell
+        if not has_point or self._usual_mark(name) != ",":
             try:
-                return float(cell)
+                value = float(cell)
             except (TypeError, ValueError, OverflowError):
-                if not isinstance(cell, str):
-                    return None
+                return self._unusual_number(name, cell) if isinstance(cell, str) else None
+            if has_point:
+                self._marks.setdefault(name, ".")
+            return value
+        return self._unusual_number(name, cell)
+
+    def _unusual_number(self, name: str, cell: str) -> float | None:
+        """A column's mark settles only cells such as 1,234, so that one odd cell cannot spoil the rest."""
         from hscore_fast.data.cells import missing_words, number_in
 
         if cell.strip().casefold() in missing_words(self._choices.missing):
             return math.nan
-        if (mark := self._decimal or self._marks.get(name)) or "," not in cell:
-            return number_in(cell, mark or ".")
-        marks = [mark for mark in ".," if number_in(cell, mark) is not None]
-        if not marks:
-            return None
-        if len(marks) == 2:
-            if self.likely_decimal is None:
+        values = {mark: x for mark in self._stated or ".," if (x := number_in(cell, mark)) is not None}
+        if len(values) == 1:
+            self._marks.setdefault(name, *values)
+        if len({*values.values()}) < 2:
+            return next(iter(values.values()), None)
+        if self._usual_mark(name) is None:
+            if self.separator != ";":
                 raise InputError(
                     f"The comma of {cell[:40]!r} in {name!r} could mark decimals or thousands. Pass --decimal , "
                     "or --decimal ."
                 )
+            self._marks[name] = ","
             self._note(f"Took the comma of {cell[:40]!r} for a decimal mark. If it is not, pass --decimal .")
-        self._marks[name] = marks[-1]
-        return number_in(cell, marks[-1])
+        return values[self._usual_mark(name) or "."]
 
     def seconds(self, record: Mapping[str, Any], fields: Fields) -> float | None:
         """None where the record has no time."""
@@ -123,22 +134,26 @@ class Cells:
         if all(cell is None or cell == "" for cell in cells):
             return None
         unit = self._choices.time_unit if fields.has_models_clock else seconds_per_unit(fields.times[0])
-        if len(cells) == 1 and unit is not None:
-            with suppress(TypeError, ValueError, OverflowError):
-                seconds = float(cells[0]) * unit
-                return seconds if abs(seconds) < LATEST_SECOND else oran._seconds(cells[0])
         text = " ".join(str(cell).strip() for cell in cells)
         if text[4:5] == "-":
             with suppress(ValueError):
                 return seconds_of(datetime.fromisoformat(text))
-        if (unusual := self._unusual_seconds(dict(zip(fields.times, cells, strict=True)), unit)) is None:
+        if (
+            len(cells) == 1
+            and unit is not None
+            and (number := self.number(fields.times[0], cells[0])) is not None
+        ):
+            if math.isnan(number):
+                return None
+            return number * unit if abs(number * unit) < LATEST_SECOND else oran._seconds(cells[0])
+        if (unusual := self._unusual_seconds(dict(zip(fields.times, cells, strict=True)))) is None:
             raise InputError(
                 f"Cannot read {text[:40]!r} in {listed(fields.times)} as a time. Use ISO 8601 or epoch time, "
                 f"or pass {flag('--time', NONE)}."
             )
         return unusual
 
-    def _unusual_seconds(self, cells: dict[str, Any], unit: float | None) -> float | None:
+    def _unusual_seconds(self, cells: dict[str, Any]) -> float | None:
         import pandas as pd
 
         from hscore_fast.data.cells import kind_of
@@ -151,14 +166,12 @@ class Cells:
         clock = self._clock
         if clock is None or not set(clock.columns) <= set(cells):
             kinds = {name: kind_of(cell) for name, cell in cells.items()}
-            marks = dict.fromkeys(cells, self._decimal or self.likely_decimal or ".")
-            if (clock := find_clock(columns, kinds, marks, list(cells))) is None:
+            marks = dict.fromkeys(cells, ".")
+            clock = find_clock(columns, kinds, marks, list(cells))
+            # A bare count among dates is a damaged date, and must not settle the style.
+            if clock is None or clock.style == "elapsed":
                 return None
-            # Only a clock that counts has a unit, so this is a damaged date and must not settle the style.
-            if unit is None and clock.style == "elapsed":
-                return None
-            unit = unit if unit and clock.style == "elapsed" else clock.unit
-            clock = replace(clock, order=self._choices.date_order, unit=unit)
+            clock = replace(clock, order=self._choices.date_order)
         ticks = int(clock.read([columns[name] for name in clock.columns])[0])
         if ticks == NO_TIME:
             return None

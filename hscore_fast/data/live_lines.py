@@ -75,7 +75,7 @@ class LineReader:
         self._cells = Cells(choices, options, note)
         self._json_fields: Fields | None = None
         self._csv_fields: Fields | None = None
-        self._header, self._separator, self._told_id = "", ",", choices.id
+        self._header, self._told_id = "", choices.id
 
     def rows(self, line: str | None) -> list[LiveRow]:
         """The rows in ``line``. Raises ``InputError`` if it is malformed."""
@@ -101,23 +101,29 @@ class LineReader:
 
     def _json_rows(self, record: dict[str, Any]) -> list[LiveRow]:
         if not oran._is_flat(record):
-            return [self._oran_row(row) for row in oran.from_record(record)]
+            rows = [self._oran_row(row) for row in oran.from_record(record)]
+            if rows and not any(rows):
+                raise self._no_columns()
+            return list(filter(None, rows))
         flat = _flat(record)
-        if self._json_fields is None or self._json_fields.names != tuple(flat):
-            self._json_fields = self._fields(list(flat))
-        if any(self._json_fields.channels):
-            return [self._row(flat, self._json_fields)]
+        if any((fields := self._fields_of(flat)).channels):
+            return [self._row(flat, fields)]
         # srsRAN reports on its other layers in the same feed.
         if any(isinstance(value, dict | list) for value in record.values()):
             return []
         raise self._no_columns()
 
-    def _oran_row(self, row: oran.Row) -> LiveRow:
-        record = {**row.values, "key": row.key, "timestamp": None}
+    def _fields_of(self, record: dict[str, Any]) -> Fields:
         if self._json_fields is None or self._json_fields.names != tuple(record):
-            self._told_id = "key"
             self._json_fields = self._fields(list(record))
-        key, _, values = self._row(record, self._json_fields)
+        return self._json_fields
+
+    def _oran_row(self, row: oran.Row) -> LiveRow | None:
+        """None for a UE with none of the channels, which must not cost the others their rows."""
+        record, self._told_id = {**row.values, "key": row.key, "timestamp": None}, "key"
+        if not any((fields := self._fields_of(record)).channels):
+            return None
+        key, _, values = self._row(record, fields)
         ignored = [name.casefold() for name in self._options.time] == [NONE]
         return LiveRow(key, None if ignored else row.timestamp, values)
 
@@ -160,7 +166,7 @@ class LineReader:
             raise
 
     def _csv_row(self, line: str, fields: Fields) -> LiveRow:
-        cells, names = _split(line, self._separator), fields.names
+        cells, names = _split(line, self._cells.separator), fields.names
         # R's header leaves out the column of row labels.
         if len(cells) == len(self._choices.columns) and self._choices.columns[1:] == names:
             del cells[0]
@@ -213,8 +219,7 @@ class LineReader:
         raise self._no_columns()
 
     def _use(self, fields: Fields, separator: str) -> None:
-        self._csv_fields, self._separator = fields, separator
-        self._cells.likely_decimal = "," if separator == ";" else None
+        self._csv_fields, self._cells.separator = fields, separator
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:

@@ -32,6 +32,8 @@ class Source:
     head: pd.DataFrame
     blocks: Callable[[dict[int, str]], Iterator[pd.DataFrame]]
     named: bool = True
+    # In text and sheets a row with no cells is only spacing. Elsewhere it is a sample with no values.
+    has_blank_rows: bool = False
     likely_decimal: str | None = None
     id: str | None = None
     sheet: str | None = None

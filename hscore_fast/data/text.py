@@ -14,23 +14,16 @@ from hscore_fast.errors import InputError
 
 _SAMPLE_BYTES = 1 << 17
 # A table has too few letters to tell one legacy code page from another, so the others need --encoding.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 @contextmanager
-def open_text(
-    path: Path, label: str, encoding: str | None, legacy: str | None, *, compressed: bool
-) -> Iterator[TextIO]:
-    """``path`` as text, with every kind of line end turned into a newline.
-
-    ``legacy`` is the code page that an earlier file was said to have; it takes the place of Latin-1.
-    """
+def open_text(path: Path, label: str, encoding: str | None, *, compressed: bool) -> Iterator[TextIO]:
+    """``path`` as text, with every kind of line end turned into a newline."""
     try:
         with gzip.open(path) if compressed else path.open("rb") as raw:
             if encoding is None:
-                sample = raw.read(_SAMPLE_BYTES).replace(b"\0", b"")
-                encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-                encoding = legacy if legacy and encoding == "Windows-1252" else encoding
+                encoding = chardet.detect(raw.read(_SAMPLE_BYTES), include_encodings=_ENCODINGS)["encoding"]
                 raw.seek(0)
             if encoding is None:
                 raise InputError(

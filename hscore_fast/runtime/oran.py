@@ -14,7 +14,7 @@ from hscore_fast.errors import InputError
 
 __all__ = ["Row", "from_flexric", "from_kpm", "from_record", "from_srsran"]
 
-_SHAPE_FIELDS = frozenset({"cells", "ue_list", "measData", "ueMeasData", "ue_stats"})
+_SHAPE_FIELDS = frozenset({"cells", "cell_list", "ue_list", "measData", "ueMeasData", "ue_stats"})
 _TIME_FIELDS = ("timestamp", "time", "tstamp", "colletStartTime")
 _KEY_FIELDS = ("key", "ue", "ue_id", "rnti", "id")
 # Frame and slot are the radio's clock, and the other two belong to the SWIG wrapper.
@@ -30,22 +30,27 @@ class Row(NamedTuple):
 
 
 def from_srsran(record: Mapping[str, Any]) -> list[Row]:
-    """A row for each UE in srsRAN's JSON metrics: ``cells[].ue_list[]``, or ``ue_list[].ue_container``.
+    """A row for each UE in srsRAN's JSON metrics.
 
-    The key is ``"PCI/RNTI"``, since an RNTI is unique only in its cell, or the RNTI where there is no PCI.
-    Reports of other layers give no rows.
+    The gNB writes ``cells[].ue_list[]`` or ``ue_list[].ue_container``, and the 4G eNB wraps the latter in
+    ``cell_list[].cell_container``. The key is ``"PCI/RNTI"``, since an RNTI is unique only in its cell, or the
+    RNTI where there is no PCI. Reports of other layers give no rows.
     """
     timestamp = _seconds(_object(record, "An srsRAN record").get("timestamp"))
     rows = []
-    for cell in _items(record["cells"], "'cells'") if "cells" in record else [record]:
-        for entry in _items(_object(cell, "A cell").get("ue_list"), "'ue_list'"):
-            ue = _object(_object(entry, "A UE").get("ue_container", entry), "'ue_container'")
-            key = _key(ue.get("rnti"), "A UE's 'rnti'")
+    for cell in _contents(record.get("cells", record.get("cell_list", [record])), "cell_container", "cells"):
+        for ue in _contents(cell.get("ue_list"), "ue_container", "ue_list"):
+            key = _key(_first(ue, ("rnti", "ue_rnti")), "A UE's 'rnti'")
             pci = ue.get("pci", cell.get("pci"))
             if pci is not None:
                 key = f"{_key(pci, 'A PCI')}/{key}"
-            rows.append(Row(key, timestamp, _metrics(ue.items(), {"pci", "rnti", "ue"})))
+            rows.append(Row(key, timestamp, _metrics(ue.items(), {"pci", "rnti", "ue_rnti", "ue"})))
     return rows
+
+
+def _contents(entries: Any, wrapper: str, name: str) -> list[Mapping[str, Any]]:
+    objects = (_object(entry, f"An entry of {name!r}") for entry in _items(entries, repr(name)))
+    return [_object(entry.get(wrapper, entry), repr(wrapper)) for entry in objects]
 
 
 def from_kpm(
@@ -118,7 +123,7 @@ def from_record(record: Any, *, id: str | None = None, time: str | None = None) 
 
     A flat object's key is its field ``id`` and its time is its field ``time``, in any letter case. Where
     those are not given or not there, the first of ``key``, ``ue``, ``ue_id``, ``rnti`` and ``id`` is the key,
-    and ``timestamp`` or ``time`` is the time.
+    and ``timestamp`` or ``time`` is the time. An ``id`` such as ``"cell,ue"`` gives keys such as ``"2/7"``.
     """
     _object(record, "A record")
     if not _is_flat(record):
@@ -132,11 +137,13 @@ def from_record(record: Any, *, id: str | None = None, time: str | None = None) 
         _first(fields, [_loose(name) for name in (given, *usual) if name is not None])
         for given, usual in ((id, _KEY_FIELDS), (time, _TIME_FIELDS))
     )
-    values = _metrics(record.items(), {key_field, time_field})
+    parts = [] if id is None or _loose(id) in fields else [fields.get(_loose(name)) for name in id.split(",")]
+    key_fields = parts if parts and None not in parts else [key_field]
+    values = _metrics(record.items(), {*key_fields, time_field})
     if not values:
         return []
-    key = record.get(key_field)
-    return [Row(None if key is None else _key(key, "The key"), _seconds(record.get(time_field)), values)]
+    keys = [_key(record[name], "The key") for name in key_fields if record.get(name) is not None]
+    return [Row("/".join(keys) if keys else None, _seconds(record.get(time_field)), values)]
 
 
 def _is_flat(record: Mapping[str, Any]) -> bool:

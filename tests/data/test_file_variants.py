@@ -74,6 +74,20 @@ SAME = {
     "eof": CLEAN + "#eof\n",
     "group row": ",Inside,Inside\n" + CLEAN,
     "units row": LINES[0] + ",°C,kW\n" + "".join(LINES[1:]),
+    "units in words": LINES[0] + "UTC,Celsius,kilowatts\n" + "".join(LINES[1:]),
+    "Campbell logger": table(
+        '"TOA5","site","CR1000","12","Std.32"\n"time","RECORD","T (°C)","load"\n"TS","RN","Deg C","watts"\n'
+        '"","","Avg","Smp"\n',
+        '"{t}",{i},{a},{b}',
+    ),
+    "HOBO logger": table('"Plot Title: 1"\n"#","time","T (°C)","load","Stopped"\n', "{i},{t},{a},{b},"),
+    "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "InfluxDB": table(
+        "#group,false,true,false,false,false\n#datatype,long,dateTime,dateTime,double,double\n"
+        ",table,_start,_time,T (°C),load\n",
+        ",0,2024-03-01T10:00:00.5Z,{t:%Y-%m-%dT%H:%M:%SZ},{a},{b}",
+    ),
+    "a unit in each cell": table("time,T,load\n", "{t},{a} °C,{b}"),
     "repeated header": "".join([*LINES[:20], LINES[0], *LINES[20:]]),
     "empty rows": "".join([*LINES[:2], "\n", " \n", ",,\n", *LINES[2:], ",,\n" * 70]),
     "empty columns": CLEAN.replace(",", ",,").replace("\n", ",\n"),
@@ -94,6 +108,20 @@ SAME = {
     "year to hour": dated("{t.year},{t.month},{t.day},{t.hour}", "year,month,day,hour"),
     "compact": dated("{t:%Y%m%d%H%M}"),
     "offset": FRAME.assign(time=TIMES.tz_localize("UTC").tz_convert("Asia/Kolkata")).to_csv(index=False),
+    "compact under another name": dated("{t:%Y%m%d%H%M%S}", "stamp"),
+    "short year first": dated("{t:%y/%m/%d %H:%M}"),
+    "as date prints it": dated("{t:%a %b %d %H:%M:%S} CET {t.year}"),
+    "as a web server logs it": dated("{t:%d/%b/%Y:%H:%M:%S} +0000"),
+    "as Kibana exports it": dated('"{t:%b %d, %Y @ %H:%M:%S}.000"'),
+    "intervals": dated("{t:%d.%m.%Y %H:%M} - {t:%d.%m.%Y %H}:59"),
+    **{
+        name: FRAME.assign(time=(TIMES + pd.Timedelta("2h")).strftime(style)).to_csv(index=False)
+        for name, style in {
+            "GMT+2": "%Y-%m-%d %H:%M GMT+2",
+            "as JavaScript prints it": "%a %b %d %Y %H:%M:%S GMT+0200 (Eastern European Time)",
+            "as Java prints it": "%Y-%m-%dT%H:%M+02:00[Europe/Athens]",
+        }.items()
+    },
     "spreadsheet days": FRAME.assign(time=45363 + np.arange(40) / 24).to_csv(index=False),
     "epoch seconds": dated("{e}"),
     "epoch milliseconds": dated("{e}000"),
@@ -128,6 +156,7 @@ WRITERS = {
     "indexed.parquet": FRAME.set_index("time").tz_localize("UTC").tz_convert("Asia/Tokyo").to_parquet,
     "XLSX": workbook,
     "jsonl": lambda path: path.write_text("".join(json.dumps(record) + "\n" for record in RECORDS)),
+    "run together.json": lambda path: path.write_text("".join(map(json.dumps, RECORDS))),
     "json": lambda path: path.write_text(json.dumps(RECORDS, indent=1)),
     "npy": lambda path: np.save(path, FRAME.to_records(index=False)),
 }
@@ -235,6 +264,32 @@ def test_an_ambiguous_comma_asks_for_the_decimal_mark(tmp_path):
     assert list(hf.read_table(path, decimal=".")["a"]) == [1234, 2500, 1250]
 
 
+def test_an_ambiguous_point_is_noted_and_the_answer_remembered(tmp_path):
+    path = write(tmp_path, "a;b\n1.234;5\n2.500;3\n950;9\n")
+    assert "Read '1.234' in 'a' as 1.234" in load_recording([path], ReadOptions()).notes[0]
+    choices = load_recording([path], ReadOptions(decimal=",")).choices
+    assert list(load_recording([path], ReadOptions(), choices).segments[0].values[:, 0]) == [1234, 2500, 950]
+
+
+def test_one_decimal_comma_among_whole_numbers_is_read(tmp_path):
+    rain = ["0"] * 101 + ["0,2"] + ["0"] * 300
+    assert (
+        hf.read_table(write(tmp_path, "".join(f"{cell};x\n" for cell in ["rain", *rain])))["rain"][101] == 0.2
+    )
+
+
+def test_a_unit_in_the_cells_joins_the_name_so_that_another_is_refused(tmp_path):
+    recording = load_recording([write(tmp_path, table("cost,rate\n", '${a},"{b:,} kB/s"'))], ReadOptions())
+    assert recording.channels == ("cost ($)", "rate (kB/s)")
+    assert_array_equal(recording.segments[0].values, VALUES)
+    with pytest.raises(hf.InputError, match=r"'rate \(kB/s\)' is missing"):
+        load_recording(
+            [write(tmp_path, table("cost,rate\n", "${a},{b} MB/s"))], ReadOptions(), recording.choices
+        )
+    mixed = table("a,rate\n", "{a},{b} kB/s").replace("kB/s", "MB/s", 9)
+    assert "'rate', which has text such as" in hf.read_table(write(tmp_path, mixed)).attrs["notes"][-1]
+
+
 def test_one_column_with_decimal_commas_is_not_taken_for_two(tmp_path):
     path = write(tmp_path, table("a\n", "{a}").replace(".", ","))
     with pytest.raises(hf.InputError, match="1 column name but 2 cells"):
@@ -246,6 +301,7 @@ def test_one_column_with_decimal_commas_is_not_taken_for_two(tmp_path):
     ("line", "warning", "rows"),
     [
         ("2024-03-12 19:00:00,1,234.5,7\n", r"cell too many \('7' in row 21\)", 39),
+        ("2024-03-12 19:00:00,7\n", r"too few cells \(.* in row 21\)", 40),
         ("soon,1,2\n", r"no readable time \('soon' in row 21\)", 39),
         ('2024-03-12 19:00:00,1,"2\n', "20 lines .* inside quotes", 20),
     ],
@@ -269,7 +325,8 @@ def test_no_row_is_lost_in_silence(tmp_path, line, warning, rows):
         (b"PAR1" + bytes(60), "Cannot read"),
         (b"PK\x03\x04" + bytes(60), "xlsx workbook"),
         (b"\x93NUMPY\x01\x00\x10\x00{'descr': ((((((", "Cannot read"),
-        (b'{"a": 1,\n "b": ', "as JSON"),
+        (b'{"a": 1,\n "b": ', "line 1: Expecting value"),
+        (b'{"start": {"a": 1}, "intervals": [{"a": 1}, {"a": 2}]}', "one JSON object.*'intervals'"),
         (b"1," * 20_000 + b"\n", "above the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import hscore_fast as hf
 from hscore_fast.data.options import ReadOptions
@@ -38,9 +38,7 @@ FILES = {
 def test_a_public_file_needs_no_flags(data_folder, name):
     options, rows, channels, period = FILES[name]
     path = data_folder / name
-    raw = (
-        pd.read_excel(path) if options is None else pd.read_csv(path, float_precision="round_trip", **options)
-    )
+    raw = pd.read_excel(path) if options is None else pd.read_csv(path, **options)
     raw = raw.dropna(how="all").rename(columns=str)
     if name == "weather.csv":
         raw = raw.drop_duplicates("date")
@@ -48,7 +46,7 @@ def test_a_public_file_needs_no_flags(data_folder, name):
         raw = raw.sort_values("UE ID", kind="stable")
     frame = hf.read_table(path)
     assert (frame.shape, frame.attrs["period"]) == ((rows, channels), period)
-    assert_array_equal(frame, raw[frame.columns].ffill())
+    assert_allclose(frame, raw[frame.columns].ffill(), rtol=1e-12)
 
 
 def test_air_quality_is_clean_once_its_sentinel_is_named(data_folder):

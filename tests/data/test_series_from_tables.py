@@ -157,6 +157,53 @@ def test_a_doubtful_id_is_suggested_and_not_assumed(load, frame):
     assert lengths(load(untimed, id="UE ID")) == [("2", 60), ("10", 60)]
 
 
+@pytest.mark.parametrize("options", [{}, {"id": "Cell, UE"}])
+def test_two_columns_together_can_be_the_id(load, frame, options):
+    table = pd.concat([two_series(frame, "ue").assign(cell=cell, b=frame["b"] + cell) for cell in (1, 2)])
+    recording = load(table[["time", "cell", "ue", "a", "b"]], **options)
+    assert lengths(recording) == [("1/2", 60), ("1/10", 60), ("2/2", 60), ("2/10", 60)]
+    assert_array_equal(recording.segments[3].values, frame[["a", "b"]] + [0, 2])
+    assert lengths(load(table, remembered=recording.choices)) == lengths(recording)
+
+
+def test_a_label_of_each_series_and_a_second_clock_are_no_channels(load, frame):
+    frame["end"] = frame["time"].astype("int64") // 10**6 + 60_000
+    recording = load(two_series(frame).assign(table=[0, 1] * 60))
+    assert recording.channels == ("a", "b")
+    assert "'end' (time); 'table' (constant)" in said(recording)
+
+
+def test_a_heart_rate_is_not_the_hour(load, frame, rng):
+    recording = load(frame.assign(time=pd.date_range("2024", periods=60), hr=rng.integers(50, 90, 60)))
+    assert (recording.channels, recording.period) == (("a", "b", "hr"), 86_400)
+
+
+def test_daylight_saving_needs_an_offset_or_gets_a_warning(load, frame):
+    times = pd.date_range("2024-10-26 20:00", periods=60, freq="15min", tz="Europe/Berlin")
+    recording = load(frame.assign(time=times))
+    assert_array_equal(recording.segments[0].values, frame[["a", "b"]])
+    assert "Warning" not in said(recording)
+    local = load(frame.assign(time=times.tz_localize(None)))
+    assert_array_equal(local.segments[0].values, frame[["a", "b"]].drop(range(28, 32)))
+    assert "the hour from 2024-10-27 02:00 comes twice" in said(local)
+
+
+def test_a_row_of_nan_is_a_hole_in_any_format(tmp_path, frame):
+    table = frame[["a", "b"]].copy()
+    table.loc[7] = np.nan
+    np.save(tmp_path / "t.npy", table)
+    np.savetxt(tmp_path / "t.txt", table)
+    table.to_parquet(tmp_path / "t.parquet")
+    for path in tmp_path.iterdir():
+        assert_array_equal(hf.read_table(path), table.ffill())
+
+
+def test_totals_below_a_table_with_no_time_are_left_out(load, frame):
+    table = frame[["a", "b"]].assign(note="ok")
+    footer = table[["a", "b"]].agg(["sum", "mean", "max"]).assign(note=["Total", "Mean", "Max"])
+    assert_array_equal(load(pd.concat([table, footer])).segments[0].values, frame[["a", "b"]])
+
+
 def test_files_join_only_where_their_clocks_do(load, frame):
     assert lengths(load(frame[25:], frame[:0], frame[:25][["b", "time", "a"]])) == [(None, 60)]
     assert lengths(load(frame[["a", "b"]][:25], frame[["a", "b"]][25:])) == [(None, 25), (None, 35)]

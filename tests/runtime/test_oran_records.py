@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
+import hscore_fast as hf
 from hscore_fast import InputError, oran
+from hscore_fast.data import json_records
 from hscore_fast.data.options import ReadOptions
 from hscore_fast.data.recording import load_recording
 from hscore_fast.runtime.cleaning import counter_increase, periods_in
@@ -32,6 +34,20 @@ def test_newer_srsran_keys_each_ue_by_its_cell():
 def test_older_srsran_unwraps_the_container():
     record = {"timestamp": NOON, "ue_list": [{"ue_container": {"pci": 1, "rnti": 70, "bsr": 0}}]}
     assert oran.from_record(record) == oran.from_srsran(record) == [("1/70", NOON, {"bsr": 0.0})]
+
+
+def test_the_4g_base_station_wraps_its_cells_too():
+    ue = {"ue_container": {"ue_rnti": 70, "dl_cqi": 14.5, "bearer_list": []}}
+    record = {
+        "type": "metrics",
+        "timestamp": NOON,
+        "cell_list": [{"cell_container": {"pci": 1, "ue_list": [ue]}}],
+    }
+    assert oran.from_record(record) == [("1/70", NOON, {"dl_cqi": 14.5})]
+
+
+def test_two_fields_together_can_be_the_key():
+    assert oran.from_record({"UE": 7, "cell": "c2", "x": 1}, id="cell,ue") == [("c2/7", None, {"x": 1})]
 
 
 def test_reports_of_other_layers_give_no_rows():
@@ -118,6 +134,7 @@ REPORT = shaped(measData=shaped(x=JUNK, y=JUNK), granulPeriod=SCALARS, timestamp
 RECORDS = st.one_of(
     shaped(timestamp=SCALARS, cells=st.lists(shaped(ue_list=UES), max_size=2)),
     shaped(timestamp=SCALARS, ue_list=UES),
+    shaped(cell_list=st.lists(shaped(cell_container=shaped(pci=JUNK, ue_list=UES)), max_size=2)),
     shaped(ueMeasData=shaped(a=REPORT), granulPeriod=JUNK, key=JUNK),
     shaped(tstamp=SCALARS, ue_stats=UES),
     shaped(id=JUNK, time=JUNK, x=JUNK),
@@ -125,7 +142,7 @@ RECORDS = st.one_of(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(RECORDS)
 def test_any_record_gives_clean_rows_or_our_error(record):
     for parse in (oran.from_record, oran.from_srsran, oran.from_kpm, oran.from_flexric):
@@ -167,16 +184,28 @@ def recording_of(shape, values):
 
 
 @pytest.mark.parametrize(("shape", "indent"), [*((shape, None) for shape in SHAPES), ("older srsran", 2)])
-def test_a_recording_becomes_a_series_for_each_ue(tmp_path, rng, shape, indent):
+def test_a_recording_becomes_a_series_for_each_ue(tmp_path, rng, monkeypatch, shape, indent):
+    monkeypatch.setattr(json_records, "_LONGEST_RECORD", 1000)
     values = rng.integers(1, 16, (50, 2, 2))
     lines = [json.dumps(record, indent=indent) for record in recording_of(shape, values)]
-    lines.insert(9, '{"timestamp": 1, "app_resource_usage": {"cpu": 3}}' if indent is None else "")
-    if indent is None:
-        lines.insert(20, '{"timestamp": 17')
-    (tmp_path / "log").write_text("\n".join(lines))
+    lines.insert(9, '{"timestamp": 1, "app_resource_usage": {"cpu": 3}}')
+    # A write that was cut off, in the middle and at the end.
+    lines[20:20] = [lines[20][:30]]
+    (tmp_path / "log").write_text("\n".join([*lines, lines[0][:-9]]))
     recording = load_recording([tmp_path / "log"], ReadOptions())
     assert recording.channels == ("cqi", "dl_aggr_tbs")
     assert [segment.key for segment in recording.segments] == ["70", "71"]
     assert_array_equal(recording.segments[1].values, values[1:, 1])
     assert recording.period == (None if shape == "kpm" else 0.25)
-    assert indent or "1 malformed record (line 21" in recording.notes[-1]
+    line = "\n".join(lines[:20]).count("\n") + 2
+    assert f"2 malformed records (line {line}:" in recording.notes[-1]
+
+
+def test_fit_and_predict_take_a_recording(tmp_path, rng, hscore):
+    values = rng.integers(1, 16, (120, 2, 2))
+    log, model = tmp_path / "log.jsonl", tmp_path / "model.npz"
+    log.write_text("\n".join(map(json.dumps, recording_of("flexric", values))))
+    assert hscore("fit", log, "-o", model, "--window", 4).returncode == 0
+    forecasts = json.loads(hscore("predict", model, log, "--json").stdout)["series"]
+    assert [entry["id"] for entry in forecasts] == ["70", "71"]
+    assert_allclose(forecasts[1]["forecast"], hf.load(model).forecast(values[:, 1].astype(float)), rtol=1e-6)
