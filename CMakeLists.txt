@@ -35,6 +35,8 @@ endif()
 option(HSCORE_CHECK_KERNELS "Build the stand-alone check of the kernels instead of the extension" OFF)
 if(HSCORE_CHECK_KERNELS)
   add_executable(check_kernels tools/check_kernels.cpp)
+  # The naive oracles are most of the run, so they are optimised even where the kernels are not.
+  target_compile_options(check_kernels PRIVATE -O1)
   target_link_libraries(check_kernels PRIVATE kernels)
   return()
 endif()

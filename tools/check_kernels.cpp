@@ -170,7 +170,7 @@ Doubles forward(const NetworkShape& shape, const double* parameters, const float
   return values;
 }
 
-// Squared error, or else minus the H-Score: trace(cov f cov g) / 2 - trace(cov(f, g)).
+// Squared error, or else minus the H-Score: trace(E[f f'] E[g g']) / 2 - trace(cov(f, g)).
 double naive_loss(const TrainingProblem& problem, const Doubles& parameters, size_t count) {
   const size_t width = problem.f.widths[problem.f.layers];
   std::vector<Doubles> f, g;
@@ -179,20 +179,20 @@ double naive_loss(const TrainingProblem& problem, const Doubles& parameters, siz
     g.push_back(forward(problem.g, parameters.data() + parameter_count(problem.f),
                         problem.y + t * problem.g.widths[0]));
   }
-  const auto covariance = [&](const std::vector<Doubles>& a, size_t i, const std::vector<Doubles>& b,
-                              size_t j) {
-    double product = 0, a_sum = 0, b_sum = 0;
-    for (size_t t = 0; t < count; ++t) product += a[t][i] * b[t][j], a_sum += a[t][i], b_sum += b[t][j];
-    return (product - a_sum * b_sum / count) / count;
+  const auto moment = [&](const std::vector<Doubles>& a, size_t i, const std::vector<Doubles>& b, size_t j) {
+    double sum = 0;
+    for (size_t t = 0; t < count; ++t) sum += a[t][i] * b[t][j];
+    return sum / count;
   };
+  const std::vector<Doubles> ones(count, Doubles{1});
   double loss = 0;
   for (size_t i = 0; i < width; ++i) {
     if (problem.g.layers == 0) {
       for (size_t t = 0; t < count; ++t) loss += std::pow(f[t][i] - g[t][i], 2) / (count * width);
       continue;
     }
-    loss -= covariance(f, i, g, i);
-    for (size_t j = 0; j < width; ++j) loss += covariance(f, i, f, j) * covariance(g, i, g, j) / 2;
+    loss -= moment(f, i, g, i) - moment(f, i, ones, 0) * moment(g, i, ones, 0);
+    for (size_t j = 0; j < width; ++j) loss += moment(f, i, f, j) * moment(g, i, g, j) / 2;
   }
   return loss;
 }

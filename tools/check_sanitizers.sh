@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # Runs the C++ kernels against a naive oracle under the address and undefined-behaviour sanitizers, on every
-# instruction set of this processor. Needs CMake, binutils, and GCC or Clang.
+# instruction set of this processor. Needs CMake, make, and GCC or Clang with their binutils.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 build=$(mktemp -d)
 trap 'rm -rf "$build"' EXIT
 
+# Unoptimised, because instrumenting the inlined butterflies at -O1 takes minutes.
 cmake -S . -B "$build" -DHSCORE_CHECK_KERNELS=ON -DCMAKE_BUILD_TYPE=None \
-  -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all" >/dev/null
+  -DCMAKE_CXX_FLAGS="-O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all" >/dev/null
 cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-2}" >/dev/null
 "$build/check_kernels"
 
