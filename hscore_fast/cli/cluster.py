@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _PANEL = "On a cluster"
 _MOST_WORKERS = 256
+# These samplers feed a dashboard, and take their time from the same cores as the workers.
+_UNWATCHED = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
 
 Scheduler = Annotated[
     str | None,
@@ -68,21 +70,27 @@ def joined(scheduler: str | None, workers: int | None) -> Iterator[bool]:
             ) from None
 
 
-def local_cluster(workers: int) -> Any:
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Any]:
     """Processes of one thread each, which only this machine can reach."""
+    import dask
     from distributed import LocalCluster
     from distributed.system import MEMORY_LIMIT
 
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        memory_limit=MEMORY_LIMIT // workers,
-        host="127.0.0.1",
-        dashboard_address=None,
-        # Even with no dashboard the scheduler opens a port, by default a fixed one that may be taken.
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-    )
+    with (
+        dask.config.set(_UNWATCHED),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=MEMORY_LIMIT // workers,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # Even with no dashboard the scheduler opens a port, by default a fixed one that may be taken.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 def _connected(distributed: Any, address: str) -> Any:

@@ -16,9 +16,11 @@ from hscore_fast.estimators.fitting import fit_chunks
 from hscore_fast.estimators.settings import Settings
 from hscore_fast.evaluation.comparison import Comparison, compare_on_blocks
 from hscore_fast.fleet.recording import Clean, SpreadRecording
-from hscore_fast.fleet.tasks import shared, started, task
+from hscore_fast.fleet.tasks import results, shared, started, task
 from hscore_fast.runtime.model import Model
 
+# A round trip for each model would hold back a large cluster.
+_FETCHED_AT_ONCE = 32
 _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w[\w.-]{0,79}", re.ASCII | re.IGNORECASE)
 
 
@@ -89,9 +91,12 @@ class EachId:
         waiting = started(
             task(_fit_id, job, key, *(recording.parts[number] for number in numbers))
             for key, numbers in recording.holders.items()
-        )[::-1]
-        for key in recording.holders:
-            yield key, waiting.pop().compute()
+        )
+        keys = iter(recording.holders)
+        while waiting:
+            for outcome in results(waiting[:_FETCHED_AT_ONCE]):
+                yield next(keys), outcome
+            del waiting[:_FETCHED_AT_ONCE]
 
 
 def _fit_id(job: _Job, key: str, *parts: Clean) -> Fitted | str:

@@ -131,8 +131,8 @@ def _opened(table: Any, read_options: dict[str, Any]) -> Iterator[SpreadRecordin
                 f"Expected a Dask DataFrame or the paths of files, not {type(table).__module__.split('.')[0]}'s "
                 f"{type(table).__name__}. Use dask.dataframe.from_pandas, or work without a cluster."
             )
-        take_in = from_frame(table) if isinstance(table, frames.DataFrame) else from_files(table)
-        recording = SpreadRecording(take_in, options, totals_by_name=False)
+        take_in = from_frame if isinstance(table, frames.DataFrame) else from_files
+        recording = SpreadRecording(take_in(table), options, totals_by_name=False)
         for note in recording.notes:
             if note.startswith("Warning: "):
                 warnings.warn(_with_keywords(note.removeprefix("Warning: ")), stacklevel=4)

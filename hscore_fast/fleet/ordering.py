@@ -86,7 +86,7 @@ def _recut(inputs: Sequence[tuple[Task, int]], size: int) -> list[Task]:
                 held = 0
             groups[-1].append(task(_piece, taken, start, stop))
             held += stop - start
-    return [task(joined, *group) for group in groups]
+    return [task(joined, *group) if len(group) > 1 else group[0] for group in groups]
 
 
 def _piece(taken: Taken, start: int, stop: int) -> Part:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -53,7 +54,7 @@ class SpreadRecording:
         tails = results(task(_tail, part, rules) for part in parts[:-1])
         leads = [None, *accumulate(tails, lambda earlier, later: _tail(joined(earlier, later), reading))]
         self.parts: list[Task] = started(
-            task(_cleaned, part, shared(lead), rules) for part, lead in zip(parts, leads, strict=True)
+            task(partial(_cleaned, lead), part, rules) for part, lead in zip(parts, leads, strict=True)
         )
         keys, repairs = zip(*results(task(_summary, part) for part in self.parts), strict=True)
         self.holders: dict[str | None, list[int]] = {}
@@ -91,7 +92,7 @@ def _tail(part: Part, reading: Reading) -> Part:
     return part.cut(first + int(np.searchsorted(times[first:], oldest)))
 
 
-def _cleaned(part: Part, lead: Part | None, reading: Reading) -> Clean:
+def _cleaned(lead: Part | None, part: Part, reading: Reading) -> Clean:
     """``lead`` is the tail of the parts before. It is cleaned again, only to bring the cleaner up to date."""
     rows = Replay(part) if lead is None else Replay(joined(lead, part), len(lead))
     size, repairs = block_rows(rows.width), Repairs()

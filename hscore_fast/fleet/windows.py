@@ -7,7 +7,7 @@ import numpy as np
 
 from hscore_fast.basis.series import FloatArray, count_windows
 from hscore_fast.fleet.recording import Clean, SpreadRecording
-from hscore_fast.fleet.tasks import Task, merged, results, shared, task
+from hscore_fast.fleet.tasks import Task, merged, results, task
 
 # Rows, and whether they continue those before.
 Piece = tuple[FloatArray, bool]
@@ -27,7 +27,7 @@ class _Share(NamedTuple):
     """``lead`` holds the last rows, up to a span, of the stretch that the part continues."""
 
     part: Task
-    lead: Task
+    lead: FloatArray
     count: int
 
 
@@ -47,7 +47,7 @@ class Windows:
             first_length = min(len(lead), span - 1) + outline.first_length
             longest = max(longest, first_length, outline.longest_later)
             if count := max(first_length - span + 1, 0) + outline.later_windows:
-                self._shares.append(_Share(part, shared(lead), count))
+                self._shares.append(_Share(part, lead, count))
             tail = outline.tail if outline.longest_later else np.concatenate([lead, outline.tail])[-span:]
         self.count = sum(share.count for share in self._shares)
         if not self.count:
