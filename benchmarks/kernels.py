@@ -4,7 +4,8 @@ Every contender runs on one thread, in the same dtype, and allocates its result,
 otherwise. Peers may return their own layout: turning it into ours, to compare the values, is not timed.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,8 +13,11 @@ from typing import Any
 import numpy as np
 import scipy.fft
 import scipy.signal
+import scipy.sparse
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg.blas import dgemm, dsyrk
+from threadpoolctl import threadpool_limits
 
 import hscore_fast as hf
 
@@ -31,13 +35,30 @@ class Case:
     as_ours: Callable[[Any], Any] = np.asarray
     floors: Mapping[str, Call] = field(default_factory=dict)
 
-    def compare_outputs(self) -> None:
+    def compare_outputs(self, peers: Iterable[str]) -> None:
         ours = self.ours(threads=1)
-        for name, peer in self.peers.items():
-            theirs = self.as_ours(peer())
+        for name in peers:
+            theirs = self.as_ours(self.peers[name]())
             for mine, other in zip(*map(_as_tuple, (ours, theirs)), strict=True):
                 if mine.shape != other.shape or not _peak(mine - other) <= self.tolerance * _peak(other):
                     raise AssertionError(f"{self.work}: our result differs from that of {name}.")
+
+    def compare_threads(self) -> None:
+        one, two = (_as_tuple(self.ours(threads=threads)) for threads in (1, 2))
+        if not all(map(np.array_equal, one, two)):
+            raise AssertionError(f"{self.work}: two threads give other bits than one.")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Holds torch and every BLAS to one thread."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _as_tuple(result: Any) -> tuple[Any, ...]:
@@ -127,6 +148,12 @@ def _products(x: Any, y: Any) -> tuple[Any, ...]:
     return x.T @ x / len(x), x.T @ y / len(x), y.T @ y / len(x)
 
 
+def _scipy_scatter(table: Any) -> Any:
+    """The transpose is in Fortran order, so SciPy does not copy it."""
+    upper = dsyrk(1 / len(table), table.T)
+    return upper + np.triu(upper, 1).T
+
+
 def _arithmetic(multiply_adds: float, dtype: Any) -> Call:
     """That many multiply-adds at the best rate that BLAS reaches, on matrices that stay in cache."""
     side = 384
@@ -146,6 +173,10 @@ def covariance_case(rows: int = 1_000_000, x_columns: int = 13, y_columns: int =
     """
     x, y = _noise((rows, x_columns), np.float64), _noise((rows, y_columns), np.float64)[::-1].copy()
 
+    def with_scipy() -> Any:
+        left, right = x - x.mean(axis=0), y - y.mean(axis=0)
+        return _scipy_scatter(left), dgemm(1 / rows, left.T, right.T, trans_b=True), _scipy_scatter(right)
+
     def with_torch() -> Any:
         left, right = torch.from_numpy(x), torch.from_numpy(y)
         return tuple(part.numpy() for part in _products(left - left.mean(0), right - right.mean(0)))
@@ -154,8 +185,9 @@ def covariance_case(rows: int = 1_000_000, x_columns: int = 13, y_columns: int =
         f"`CrossCovariance`, {rows:,} × {x_columns:,} × {y_columns:,}, float64",
         lambda threads: _covariances(hf.CrossCovariance().update(x, y, threads=threads)),
         {
-            "centring, then BLAS": lambda: _products(x - x.mean(axis=0), y - y.mean(axis=0)),
-            "torch": with_torch,
+            "centring, then numpy's BLAS": lambda: _products(x - x.mean(axis=0), y - y.mean(axis=0)),
+            "centring, then scipy's BLAS": with_scipy,
+            "centring, then torch": with_torch,
         },
         tolerance=1e-10,
         as_ours=tuple,
@@ -175,17 +207,19 @@ def window_covariance_case(windows: int = 60_000, window: int = 28, channels: in
     cut = window * channels
     flat = sliding_window_view(series.ravel(), cut + channels)[::channels]
 
-    def with_blas(table: Any) -> tuple[Any, ...]:
-        built = table - table.mean(0)
-        whole = np.asarray(built.T @ built / windows)
+    def with_blas(table: Any, scatter: Any = lambda built: built.T @ built / windows) -> tuple[Any, ...]:
+        whole = np.asarray(scatter(table - table.mean(0)))
         return whole[:cut, :cut], whole[:cut, cut:], whole[cut:, cut:]
 
     return Case(
         f"`WindowCovariance`, {windows:,} windows of {window} × {channels}, float64",
         lambda threads: _covariances(hf.WindowCovariance(window).update(series, threads=threads)),
         {
-            "building the windows, then BLAS": partial(with_blas, flat),
-            "torch": partial(with_blas, torch.from_numpy(series).ravel().unfold(0, cut + channels, channels)),
+            "building the windows, then numpy's BLAS": partial(with_blas, flat),
+            "building the windows, then scipy's BLAS": partial(with_blas, flat, _scipy_scatter),
+            "building the windows, then torch": partial(
+                with_blas, torch.from_numpy(series).ravel().unfold(0, cut + channels, channels)
+            ),
         },
         tolerance=1e-10,
         as_ours=tuple,
@@ -198,13 +232,14 @@ def reservoir_case(
 ) -> Case:
     """A ReLU reservoir of density 0.1 in float32.
 
-    Both peers take blocks of 512 windows, so that states stay in cache. BLAS makes one product a step, of
+    All peers take blocks of 512 windows, so that states stay in cache. BLAS makes one product a step, of
     ``[state, input, 1]`` and all the weights. The floor is the multiply-adds of the weights that are not zero.
     """
     sequences = _noise((batch, steps, inputs), np.float32)
     reservoir = hf.Reservoir(inputs, units, density=0.1, random_state=0)
     parts = reservoir.recurrent_weights.T, reservoir.input_weights.T, reservoir.bias
     weights = np.vstack(parts).astype(np.float32)
+    sparse = scipy.sparse.csr_array(reservoir.recurrent_weights.astype(np.float32))
     rnn = torch.nn.RNN(inputs, units, nonlinearity="relu", batch_first=True).requires_grad_(False)
     loaded = reservoir.input_weights, reservoir.recurrent_weights, reservoir.bias, np.zeros(units)
     for parameter, values in zip(rnn.parameters(), loaded, strict=True):
@@ -232,6 +267,19 @@ def reservoir_case(
         if states == "last":
             out[:] = joined[:, :units]
 
+    def with_sparse(block: Any, out: Any) -> None:
+        state = None
+        for step in range(steps):
+            drive = weights[units:-1].T @ block[:, step].T
+            drive += weights[-1][:, None]
+            if state is not None:
+                drive += sparse @ state
+            state = np.maximum(drive, 0, out=drive)
+            if states == "all":
+                out[:, step] = state.T
+        if states == "last":
+            out[:] = state.T
+
     def with_torch(block: Any, out: Any) -> None:
         every, last = rnn(torch.from_numpy(block))
         out[:] = (last[0] if states == "last" else every).numpy()
@@ -240,7 +288,11 @@ def reservoir_case(
     return Case(
         f"`Reservoir`, {batch:,} × {steps} × {inputs}, {units} units, {states} state{'s' * (states == 'all')}",
         partial(reservoir.run, sequences, states),
-        {"blocked BLAS": partial(in_blocks, with_blas), "`torch.nn.RNN`": partial(in_blocks, with_torch)},
+        {
+            "numpy's BLAS in blocks": partial(in_blocks, with_blas),
+            "`scipy.sparse` in blocks": partial(in_blocks, with_sparse),
+            "`torch.nn.RNN`": partial(in_blocks, with_torch),
+        },
         tolerance=1e-5,
         floors={"the arithmetic": _arithmetic(batch * connections, np.float32)},
     )

@@ -11,7 +11,8 @@ class Row:
     """One line of the speed table. Times are in seconds.
 
     ``target`` is the ratio to reach, if there is one. ``floor`` is the measured time of the part of the work
-    that no implementation can avoid, and ``floor_name`` says what that part is.
+    that no implementation can avoid, and ``floor_name`` says what that part is. ``floor_target`` is the most
+    that our time should be, as a multiple of the floor.
     """
 
     work: str
@@ -21,6 +22,7 @@ class Row:
     target: float | None = None
     floor: float | None = None
     floor_name: str = ""
+    floor_target: float | None = None
 
     @property
     def ratio(self) -> float:
@@ -67,20 +69,23 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
 
 
 def ratio_table(rows: Iterable[Row]) -> str:
+    def target(row: Row) -> str:
+        if row.target is None:
+            return ""
+        return f"{row.target:g}×" + ("" if row.ratio >= row.target else ", missed")
+
+    def floor(row: Row) -> str:
+        if row.floor is None:
+            return ""
+        over = row.ours / row.floor
+        text = f"{over:.2f}× {row.floor_name}"
+        if row.floor_target is None:
+            return text
+        return f"{text} (at most {row.floor_target:g}×{'' if over <= row.floor_target else ', missed'})"
+
     def cells(row: Row) -> list[str]:
-        target = (
-            "" if row.target is None else f"{row.target:g}×{'' if row.ratio >= row.target else ', missed'}"
-        )
-        floor = "" if row.floor is None else f"{row.ours / row.floor:.2f}× {row.floor_name}"
-        return [
-            row.work,
-            row.against,
-            duration(row.ours),
-            duration(row.theirs),
-            f"{row.ratio:.2f}×",
-            target,
-            floor,
-        ]
+        times = duration(row.ours), duration(row.theirs)
+        return [row.work, row.against, *times, f"{row.ratio:.2f}×", target(row), floor(row)]
 
     header = ["Work", "Against", "Ours", "Theirs", "Ratio", "Target", "Time over the floor"]
     return markdown_table(header, map(cells, rows))
