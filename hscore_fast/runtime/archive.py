@@ -87,6 +87,10 @@ class Section:
             raise InputError(f"{self.prefix}{name} holds NaN or infinity.")
         return np.asarray(array, array.dtype.newbyteorder("="), order="C")
 
+    def optional_array(self, name: str, *shape: int | None) -> NDArray[Any] | None:
+        """``None`` only where the header says null, so that a lost member is noticed."""
+        return None if self.values.get(name, "absent") is None else self.array(name, *shape)
+
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
     # np.load would allocate whatever shape the member claims, before finding that the bytes are not there.

@@ -57,9 +57,8 @@ class Scaler:
         scale = stored.array("scale", channels)
         if (scale <= 0).any():
             raise InputError("a channel's scale is not positive.")
-        if not stored.has("low"):
-            return cls(mean, scale)
-        return cls(mean, scale, stored.array("low", channels), stored.array("high", channels))
+        low = stored.optional_array("low", channels)
+        return cls(mean, scale, low, None if low is None else stored.array("high", channels))
 
 
 def from_window_mean(spans: FloatArray, window: int) -> FloatArray:
@@ -190,6 +189,6 @@ class Encoder:
             leak_rate=stored.value("leak_rate", float),
             activation=stored.value("activation", str),
         )
-        taper = stored.array("taper", window) if stored.has("taper") else None
+        taper = stored.optional_array("taper", window)
         rotation = stored.array("rotation", window, window) if basis == "random" else None
         return cls(window, scaler, basis, reservoir, states, taper, rotation, bins, deviations)

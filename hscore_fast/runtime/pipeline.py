@@ -112,7 +112,7 @@ class Pipeline:
             raise InputError("its targets are not among its channels.")
         readout = Network.from_section(stored.section("readout"), encoder.n_states)
         head = Network.from_section(stored.section("head"), readout.n_outputs, horizon * count)
-        filters = stored.array("filters", count, encoder.window, horizon) if stored.has("filters") else None
+        filters = stored.optional_array("filters", count, encoder.window, horizon)
         intervals = None
         if stored.has("intervals"):
             intervals = Intervals.from_section(stored.section("intervals"), horizon, count)
