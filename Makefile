@@ -1,0 +1,37 @@
+# Each target sets up what it needs in a virtual environment.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(shell find csrc -type f)
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/installed
+	$(BIN)/hscore demo
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	find csrc tools -name '*.[ch]pp' | xargs $(BIN)/clang-format --dry-run --Werror
+
+bench: $(VENV)/installed-bench
+	$(BIN)/python -m benchmarks.speed
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: $(BUILD_INPUTS) | $(BIN)/python
+	@echo "Installing the dependencies and compiling the kernels. This takes a few minutes."
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/installed-dev $(VENV)/installed-bench: $(VENV)/installed-%: $(BUILD_INPUTS) | $(BIN)/python
+	@echo "Installing the $* extra and compiling the kernels. This takes a few minutes."
+	$(INSTALL) '.[$*]'
+	@touch $@ $(VENV)/installed
