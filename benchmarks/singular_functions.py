@@ -2,22 +2,23 @@
 
 ``python -m benchmarks.singular_functions`` needs the ``bench`` extra. All data is generated.
 
-Ours runs on its defaults. The peers get standardised inputs, networks of our widths, cosine decay, and a bare
-loop with no data loader. For each problem they also get the best of a few settings, picked against the exact
-answer on a separate draw. Their singular values come from linear CCA on the trained features, as both
-libraries advise.
+Ours runs on its defaults. The peers get standardised inputs, networks of our widths, as many rows in all
+as ours trains on, cosine decay, and a bare loop with no data loader. For each problem they also get the best of
+a few settings, picked against the exact answer on a separate draw. Their singular values come from linear CCA on
+the trained features, as both libraries advise.
 """
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import torch
 from cca_zoo.deep import DCCA
 from deeptime.decomposition.deep import VAMPNet
+from numpy.typing import ArrayLike
 from scipy.special import eval_hermitenorm
 from threadpoolctl import threadpool_limits
 
@@ -25,9 +26,15 @@ import hscore_fast as hf
 from benchmarks.timing import duration, markdown_table
 from hscore_fast.basis.whitening import Modes, dependence_modes, whitener
 
-ROWS, MODES, RHO, SEEDS, TUNING_SEED, EPOCHS = 20_000, 3, 0.8, range(3), 99, 20
+ROWS, MODES, RHO, SEEDS, TUNING_SEED, EPOCHS = 20_000, 3, 0.8, range(3), 99, 25
 # Activation, learning rate and batch size.
-SETTINGS = [(torch.nn.ELU, 0.001, 500), (torch.nn.ELU, 0.01, 2000), (torch.nn.ReLU, 0.005, 1000)]
+SETTINGS = [
+    (torch.nn.ELU, 0.001, 500),
+    (torch.nn.ELU, 0.01, 2000),
+    (torch.nn.ReLU, 0.005, 1000),
+    (torch.nn.Tanh, 0.01, 1000),
+]
+WARPS = np.exp, lambda y: y**3
 
 Fitted = tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]
 
@@ -43,14 +50,38 @@ class Problem:
     functions: np.ndarray
 
 
-def gaussian_pair(warp_x: Callable = np.positive, warp_y: Callable = np.positive) -> Problem:
+def gaussian_pair(
+    warp_x: Callable = np.positive, warp_y: Callable = np.positive, rho: float = RHO, rows: int = ROWS
+) -> Problem:
     def draw(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        x, noise = rng.standard_normal((2, ROWS, 1))
-        return warp_x(x), warp_y(RHO * x + np.sqrt(1 - RHO**2) * noise)
+        x, noise = rng.standard_normal((2, rows, 1))
+        return warp_x(x), warp_y(rho * x + np.sqrt(1 - rho**2) * noise)
 
     grid, degrees = np.linspace(-7, 7, 2801)[:, None], np.arange(1, MODES + 1)
     density = np.exp(-(grid[:, 0] ** 2) / 2)
-    return Problem(draw, RHO**degrees, warp_x(grid), density / density.sum(), eval_hermitenorm(degrees, grid))
+    return Problem(draw, rho**degrees, warp_x(grid), density / density.sum(), eval_hermitenorm(degrees, grid))
+
+
+def discrete(joint: np.ndarray, draw: Callable[[np.random.Generator], tuple[np.ndarray, ...]]) -> Problem:
+    """``draw`` gives the numbers of the states, which every method sees one-hot."""
+    rows, columns = joint.sum(axis=1), joint.sum(axis=0)
+    left, values, _ = np.linalg.svd(joint / np.sqrt(np.outer(rows, columns)))
+
+    def one_hot(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        x, y = draw(rng)
+        return np.eye(len(rows))[x], np.eye(len(columns))[y]
+
+    leading = slice(1, MODES + 1)
+    return Problem(
+        one_hot, values[leading], np.eye(len(rows)), rows, left[:, leading] / np.sqrt(rows)[:, None]
+    )
+
+
+def joint_table(rows: int = 12, columns: int = 7) -> Problem:
+    cells = np.random.default_rng(0).dirichlet(np.full(rows * columns, 0.3))
+    return discrete(
+        cells.reshape(rows, columns), lambda rng: np.divmod(rng.choice(cells.size, ROWS, p=cells), columns)
+    )
 
 
 def markov_chain(states: int = 8) -> Problem:
@@ -58,17 +89,14 @@ def markov_chain(states: int = 8) -> Problem:
     random = np.random.default_rng(0).dirichlet(np.full(states, 0.3), states)
     transitions = 0.7 * random + 0.3 * np.roll(np.eye(states), 1, axis=1)
     equilibrium = np.linalg.matrix_power(transitions, 1000)[0]
-    root = np.sqrt(equilibrium)
-    left, values, _ = np.linalg.svd(root[:, None] * transitions / root)
 
     def draw(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         path, thresholds = [rng.choice(states, p=equilibrium)], transitions.cumsum(axis=1)
         for chance in rng.random(ROWS):
             path.append(thresholds[path[-1]].searchsorted(chance))
-        return np.eye(states)[path[:-1]], np.eye(states)[path[1:]]
+        return np.array(path[:-1]), np.array(path[1:])
 
-    leading = slice(1, MODES + 1)
-    return Problem(draw, values[leading], np.eye(states), equilibrium, left[:, leading] / root[:, None])
+    return discrete(equilibrium[:, None] * transitions, draw)
 
 
 def ours(x: np.ndarray, y: np.ndarray, seed: int) -> Fitted:
@@ -138,34 +166,23 @@ def tuned(library: Callable, problem: Problem) -> Callable[..., Fitted]:
     return min(candidates, key=lambda fit: sum(errors(fit, problem, TUNING_SEED)[:2]))
 
 
-def sampling_floor() -> list[str]:
-    """The error that the Gaussian draws themselves carry: CCA on the exact functions."""
-    problem, misses = gaussian_pair(), []
-    for seed in SEEDS:
-        sides = problem.draw(np.random.default_rng(seed))
-        cov = np.cov(np.hstack([eval_hermitenorm(np.arange(1, MODES + 1), side) for side in sides]).T)
-        misses.append(np.abs(linear_cca(cov).strengths - problem.values).max())
-    return ["Gaussian pair", "given the exact functions", summary(np.array(misses)), "", ""]
+def sampling_floor(problem: Problem, seed: int) -> float:
+    """The error that a draw of an unwarped Gaussian pair itself carries: CCA on the exact functions."""
+    sides = problem.draw(np.random.default_rng(seed))
+    cov = np.cov(np.hstack([eval_hermitenorm(np.arange(1, MODES + 1), side) for side in sides]).T)
+    return np.abs(linear_cca(cov).strengths - problem.values).max()
 
 
-def summary(misses: np.ndarray) -> str:
-    return f"{misses.mean():.3f} ({misses.max():.3f})"
+def summary(misses: ArrayLike) -> str:
+    return f"{np.mean(misses):.4f} ({np.max(misses):.4f})"
 
 
-def noise_summary(draws: int = 20, rows: int = 1000, columns: int = 5) -> str:
-    samples = (np.random.default_rng(seed).standard_normal((2, rows, columns)) for seed in range(draws))
-    tops = np.array([ours(x, y, seed)[0][0] for seed, (x, y) in enumerate(samples)])
-    return (
-        f"On independent noise ({rows:,} rows, {columns} columns a side), our top singular value was 0 in "
-        f"{(tops == 0).sum()} of {draws} draws, and at most {tops.max():.3f}."
-    )
-
-
-def main() -> None:
+def peer_table() -> str:
     problems = {
+        "Joint table, 12 × 7": joint_table(),
         "Non-reversible Markov chain": markov_chain(),
         "Gaussian pair": gaussian_pair(),
-        "Gaussian pair, exp and cube": gaussian_pair(np.exp, lambda y: y**3),
+        "Gaussian pair, exp and cube": gaussian_pair(*WARPS),
     }
     table = []
     for name, problem in problems.items():
@@ -173,10 +190,32 @@ def main() -> None:
         for method, fit in ({"HScoreFeatures": ours} | peers).items():
             values, functions, seconds = np.array([errors(fit, problem, seed) for seed in SEEDS]).T
             table.append([name, method, summary(values), summary(functions), duration(np.median(seconds))])
-    table.append(sampling_floor())
-    print(f"{ROWS:,} pairs. The worst of {MODES} modes' errors: mean (most) over {len(SEEDS)} draws.\n")
-    print(markdown_table(["Problem", "Method", "Singular value", "1 - correlation", "CPU time"], table))
-    print(f"\n{noise_summary()}")
+    return markdown_table(["Problem", "Method", "Singular value", "1 - correlation", "CPU time"], table)
+
+
+def gaussian_table(seeds: range = range(5)) -> str:
+    table = []
+    for rows, rho in product((5_000, 50_000), (0.3, 0.5, 0.7, 0.9)):
+        plain, warped = gaussian_pair(rho=rho, rows=rows), gaussian_pair(*WARPS, rho, rows)
+        misses = [[errors(ours, problem, seed)[0] for seed in seeds] for problem in (plain, warped)]
+        floor = [sampling_floor(plain, seed) for seed in seeds]
+        table.append([f"{rows:,}", rho, *map(summary, [*misses, floor])])
+    return markdown_table(["Pairs", "ρ", "Plain", "Exp and cube", "Given the exact functions"], table)
+
+
+def noise_table(columns: int = 5) -> str:
+    table = []
+    for rows, draws in ((60, 100), (200, 40), (1000, 20)):
+        samples = (np.random.default_rng(seed).standard_normal((2, rows, columns)) for seed in range(draws))
+        tops = np.array([ours(x, y, seed)[0][0] for seed, (x, y) in enumerate(samples)])
+        table.append([f"{rows:,} × {columns} a side", draws, np.count_nonzero(tops), f"{tops.max():.3f}"])
+    return markdown_table(["Independent noise", "Draws", "With a value above 0", "Largest value"], table)
+
+
+def main() -> None:
+    print(f"Each error is the worst among {MODES} modes: its mean over the draws, and (its largest).")
+    for table in (peer_table, gaussian_table, noise_table):
+        print(f"\n{table()}", flush=True)
 
 
 if __name__ == "__main__":

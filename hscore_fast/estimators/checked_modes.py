@@ -7,16 +7,23 @@ from scipy.optimize import isotonic_regression
 from hscore_fast.basis.series import FloatArray
 from hscore_fast.basis.whitening import dependence_modes, whitener
 
-# In standard errors. The first is the higher because the held-out rows also chose when to stop.
-_REAL_DEPENDENCE = 2.5
+# How often shuffled rows may do as well. Any dependence at all is held to the stricter level, because the
+# held-out rows also chose when to stop.
+_CHANCE_OF_ANY, _CHANCE_OF_EACH = 0.0005, 0.02
+_SHUFFLES = 20_000
+# In standard errors.
 _REAL_OVERFIT = 2.0
+# A correlation is expected to be overfit by about this times the columns per row.
+_USUAL_OVERFIT = 20.0
 
 
-def checked_modes(f: FloatArray, g: FloatArray, held_out: NDArray[np.bool_]) -> tuple[FloatArray, FloatArray]:
+def checked_modes(
+    f: FloatArray, g: FloatArray, held_out: NDArray[np.bool_], columns: int, rng: np.random.Generator
+) -> tuple[FloatArray, FloatArray]:
     """Weights ``(k, k)`` that make centred ``f`` ``(rows, k)`` orthonormal, and k falling singular values.
 
-    ``held_out`` marks the rows that the networks were not trained on. Where the two sides span fewer than k
-    functions, the last weights and values are zero.
+    ``held_out`` marks the rows that the networks were not trained on, and ``columns`` counts their inputs.
+    Where the two sides span fewer than k functions, the last weights and values are zero.
     """
     features = f.shape[1]
     weights, values = np.zeros((features, features)), np.zeros(features)
@@ -28,7 +35,8 @@ def checked_modes(f: FloatArray, g: FloatArray, held_out: NDArray[np.bool_]) -> 
     if modes.strengths.size == 0:
         return weights, values
     left, right = f @ modes.x_weights, g @ modes.y_weights
-    found = _singular_values(left, right, held_out)
+    real = _beats_chance(left[held_out], right[held_out], rng)
+    found = np.where(real, _less_overfit(left, right, held_out, columns), 0.0)
     # The corrected values are too noisy to order by. They are made to fall by pooling those out of order.
     order = np.lexsort((-_correlations(left, right)[0], found == 0))
     triangle = np.linalg.qr(_centred(left[:, order]) / np.sqrt(len(f)), mode="r")
@@ -39,20 +47,33 @@ def checked_modes(f: FloatArray, g: FloatArray, held_out: NDArray[np.bool_]) -> 
     return weights, values
 
 
-def _singular_values(left: FloatArray, right: FloatArray, held_out: NDArray[np.bool_]) -> FloatArray:
+def _beats_chance(left: FloatArray, right: FloatArray, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """A permutation test of each pair of columns. A normal law would take one shared outlier for dependence."""
+    left, right, rows = _standardised(left), _standardised(right), len(left)
+    orders = rng.permuted(np.tile(np.arange(rows), (-(-_SHUFFLES // rows), 1)), axis=1)
+    # Each rotation of a shuffle is another shuffle, and one FFT gives the sums for all of them.
+    spectra = np.fft.rfft(left, axis=0).conj() * np.fft.rfft(right[orders], axis=1)
+    shuffled = np.fft.irfft(spectra, rows, axis=1).reshape(orders.size, -1) / rows
+    # A tie counts as chance, whichever way it was rounded.
+    observed = (left * right).mean(axis=0) - 1e-9
+    any_dependence = np.mean(shuffled.max(axis=1) >= observed.max()) <= _CHANCE_OF_ANY
+    return any_dependence & (np.mean(shuffled >= observed, axis=0) <= _CHANCE_OF_EACH)
+
+
+def _less_overfit(
+    left: FloatArray, right: FloatArray, held_out: NDArray[np.bool_], columns: int
+) -> FloatArray:
     """Each pair's correlation over all rows, less what the held-out rows show to be overfit.
 
-    Held-out rows alone are too few for functions with heavy tails, and all rows alone find dependence in
-    noise. So the gap between the two is subtracted as far as it exceeds its own error (the non-negative
-    garrote), and a pair whose held-out correlation could be chance counts as zero.
+    Held-out rows alone are too few for functions with heavy tails, and all rows alone flatter the fit. So the
+    gap between the two is split between overfit and sampling error, in proportion to their likely variances.
     """
     overall, spread = _correlations(left, right)
     fresh, fresh_spread = _correlations(left[held_out], right[held_out])
-    rows, share = held_out.sum(), held_out.mean()
-    allowed = _REAL_OVERFIT * np.maximum(spread, fresh_spread) * np.sqrt((1 - share) / rows)
-    gap = overall - fresh
-    overfit = gap - np.divide(allowed**2, gap, out=gap.copy(), where=gap > allowed)
-    return np.where(fresh * np.sqrt(rows) > _REAL_DEPENDENCE, np.clip(overall - overfit, 0, 1), 0.0)
+    gap = np.maximum(overall - fresh, 0)
+    sampling = (_REAL_OVERFIT * np.maximum(spread, fresh_spread)) ** 2 * (~held_out).mean() / held_out.sum()
+    overfit = np.maximum(gap**2 - sampling, (_USUAL_OVERFIT * columns / len(left)) ** 2)
+    return np.clip(overall - gap * overfit / (overfit + sampling), 0, 1)
 
 
 def _correlations(left: FloatArray, right: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -17,7 +17,7 @@ from hscore_fast.estimators.feature_training import Side, train_compiled, train_
 from hscore_fast.files import PathLike
 from hscore_fast.limits import MAX_CHANNELS, MAX_FEATURES, MAX_UNITS, checked_count
 from hscore_fast.nn.schedule import Schedule, seeded_generator
-from hscore_fast.runtime.features import FeatureModel
+from hscore_fast.runtime.features import FeatureModel, row_blocks
 from hscore_fast.runtime.network import Network
 
 _FEWEST_ROWS = 10
@@ -25,7 +25,6 @@ _ROWS_PER_HELD_OUT = 5
 _STEPS = 2000
 _EPOCH_RANGE = (10, 500)
 _MOST_LABELS = 1024
-_ROWS_AT_ONCE = 2048
 
 
 class HScoreFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -42,7 +41,7 @@ class HScoreFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         The hidden widths of the built-in ReLU networks, which see each column through its ranks.
     f, g
         Torch modules to use instead, from float rows of x or of y to ``n_features`` outputs. Labels that are
-        not numbers reach ``g`` one-hot. Copies are trained; the modules passed stay as they are.
+        not numbers reach ``g`` one-hot. A separate copy of each is trained; those passed stay as they are.
     epochs
         By default, enough for about 2,000 steps, and from 10 to 500.
     batch_size, learning_rate
@@ -91,7 +90,8 @@ class HScoreFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         y = _checked_y(y, len(x))
         rng = seeded_generator(self.random_state)
         held_out = rng.permutation(len(x)) < len(x) // _ROWS_PER_HELD_OUT
-        schedule = self._schedule(int((~held_out).sum()), x.shape[1] + y.shape[1])
+        columns = x.shape[1] + y.shape[1]
+        schedule = self._schedule(int((~held_out).sum()), columns)
         (f_side, codes), (g_side, _) = _side(x, widths, self.f), _side(y, widths, self.g)
         if self.f is None and self.g is None and str(self.device) == "cpu":
             f, g = train_compiled(f_side, g_side, held_out, schedule, rng)
@@ -99,7 +99,7 @@ class HScoreFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             f, g = train_on_torch(f_side, g_side, held_out, schedule, rng, self.device)
 
         features = _outputs(f, f_side.inputs)
-        weights, values = checked_modes(features, _outputs(g, g_side.inputs), held_out)
+        weights, values = checked_modes(features, _outputs(g, g_side.inputs), held_out, columns, rng)
         ordering = Network((weights,), (-features.mean(axis=0) @ weights,))
         self._model, self._own_f = None, None
         if codes is None:
@@ -116,7 +116,7 @@ class HScoreFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         check_is_fitted(self, "singular_values_")
         x = self._checked_x(x, reset=False)
         if self._model is not None:
-            return np.concatenate([self._model.transform(block) for block in _blocks(x)])
+            return self._model.transform(x)
         assert self._own_f is not None
         module, ordering = self._own_f
         return ordering(_outputs(module, x))
@@ -140,7 +140,7 @@ class HScoreFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return tags
 
     def _widths(self) -> tuple[int, ...]:
-        if np.ndim(self.hidden) != 1:
+        if not np.iterable(self.hidden):
             raise InputError(f"hidden must list the layers' widths, such as (64, 64), not {self.hidden!r}.")
         hidden = (checked_count("A width in hidden", width, MAX_UNITS) for width in self.hidden)
         return *hidden, checked_count("n_features", self.n_features, MAX_FEATURES)
@@ -155,11 +155,20 @@ class HScoreFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return Schedule(epochs, self.batch_size, self.learning_rate, anneal=True, weight_decay=decay)
 
     def _checked_x(self, x: Any, **options: Any) -> FloatArray:
+        for label in getattr(x, "columns", ()):
+            try:
+                as_floats(x[label].to_numpy(), f"The column {label!r} of x")
+            except InputError as error:
+                raise InputError(f"{error} Drop it, or encode it, as with OrdinalEncoder.") from None
         with _as_input_error("x", x):
             x = validate_data(self, x, dtype=np.float64, ensure_all_finite=False, **options)
         checked_count("The number of columns of x", x.shape[1], MAX_CHANNELS)
         check_finite(x, "x", tuple(getattr(self, "feature_names_in_", ())))
         return x
+
+
+class _InputTypeError(InputError, TypeError):
+    """scikit-learn's conventions require a ``TypeError`` for values of the wrong type."""
 
 
 @contextmanager
@@ -170,6 +179,8 @@ def _as_input_error(name: str, values: Any) -> Iterator[None]:
         yield
     except ValueError as error:
         raise InputError(f"{name} cannot be used: {error}") from None
+    except TypeError as error:
+        raise _InputTypeError(f"{name} cannot be used: {error}") from None
 
 
 def _checked_y(y: Any, rows: int) -> FloatArray:
@@ -177,6 +188,9 @@ def _checked_y(y: Any, rows: int) -> FloatArray:
     if y is None:
         raise InputError("HScoreFeatures requires y to be passed, but the target y is None.")
     with _as_input_error("y", y):
+        if isinstance(y, list | tuple):
+            # NumPy would turn a NaN among labels into the label "nan".
+            y = np.array(y, dtype=object)
         y = check_array(y, dtype=None, ensure_2d=False, ensure_all_finite=False, input_name="y")
         y = y.reshape(len(y), -1)
         labelled = (
@@ -211,13 +225,9 @@ def _side(table: FloatArray, widths: tuple[int, ...], module: Any) -> tuple[Side
     return Side(inputs, (inputs.shape[1], *widths)), codes
 
 
-def _blocks(table: FloatArray) -> Iterator[FloatArray]:
-    return (table[start : start + _ROWS_AT_ONCE] for start in range(0, len(table), _ROWS_AT_ONCE))
-
-
 def _outputs(network: Any, inputs: FloatArray) -> FloatArray:
     if isinstance(network, Network):
-        return np.concatenate([network(block.astype(np.float64)) for block in _blocks(inputs)])
+        return np.concatenate([network(block.astype(np.float64)) for block in row_blocks(inputs)])
     from hscore_fast.nn.loop import module_outputs
 
     return module_outputs(network, inputs)

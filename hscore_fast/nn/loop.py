@@ -128,10 +128,12 @@ def as_network(module: torch.nn.Sequential) -> Network:
 
 def _usable(device: str | torch.device) -> torch.device:
     try:
-        return torch.zeros(1, device=device).device
+        probe = torch.zeros(1, device=device)
+        probe.item()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         cause = str(error).splitlines()[0][:200]
         raise InputError(f"The device {device!r} cannot be used ({cause}). Pass device='cpu'.") from None
+    return probe.device
 
 
 def _input_for(module: Module, values: Any, name: str) -> Tensor:
@@ -154,12 +156,12 @@ def _input_for(module: Module, values: Any, name: str) -> Tensor:
 @contextmanager
 def _seeded(device: torch.device, seed: int) -> Iterator[None]:
     """Dropout can only draw from torch's global generators, so they are borrowed and put back."""
-    if device.type == "cpu":
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+    accelerator = torch.accelerator.current_accelerator()
+    if accelerator is not None and accelerator.type == device.type:
+        with torch.random.fork_rng(range(torch.accelerator.device_count()), device_type=device.type):
+            torch.manual_seed(seed)
             yield
     else:
-        devices = range(torch.get_device_module(device).device_count())
-        with torch.random.fork_rng(devices, device_type=device.type):
-            torch.manual_seed(seed)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
             yield

@@ -1,5 +1,7 @@
 """The H-Score and its nested form, differentiable on any device."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor
 
@@ -33,13 +35,16 @@ def _weighted_score(f: Tensor, g: Tensor, nested: bool, unbiased: bool) -> Tenso
             f"f and g must have one shape, (rows, features) with at least 2 rows, not {tuple(f.shape)} and "
             f"{tuple(g.shape)}."
         )
+    if f.device != g.device:
+        raise InputError(f"f is on {f.device} and g on {g.device}. Move them to one device.")
     # Fourth powers summed over a batch overflow half precision, which autocast would bring back.
     dtype = torch.promote_types(torch.promote_types(f.dtype, g.dtype), torch.float32)
-    with torch.autocast(f.device.type, enabled=False):
+    kind = f.device.type
+    with torch.autocast(kind, enabled=False) if torch.amp.is_autocast_available(kind) else nullcontext():
         f, g = f.to(dtype), g.to(dtype)
         rows, features = f.shape
         # Each feature counts in the share of prefixes that hold it, and each pair as its later member does.
-        weights = torch.arange(features, 0, -1).to(f) / features if nested else f.new_ones(features)
+        weights = f.new_ones(features).cumsum(0).flip(0) / features if nested else f.new_ones(features)
         mask = torch.minimum(weights[:, None], weights)
         covariance = ((f - f.mean(0)) * (g - g.mean(0))).sum(0) @ weights
         trace = (mask * (f.T @ f) * (g.T @ g)).sum()

@@ -1,5 +1,6 @@
 """The frozen form of ``HScoreFeatures`` and ``SlowFeatures``."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,13 @@ from hscore_fast.files import PathLike
 from hscore_fast.runtime.archive import Section, write_archive
 from hscore_fast.runtime.encoder import Encoder, Scaler
 from hscore_fast.runtime.network import Network
+
+# A network's layers can be a hundred times wider than its input, so they are never held for all rows.
+_ROWS_AT_ONCE = 2048
+
+
+def row_blocks(rows: FloatArray) -> Iterator[FloatArray]:
+    return (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
 
 
 def trailing_windows(rows: FloatArray, window: int) -> FloatArray:
@@ -46,7 +54,7 @@ class FeatureModel:
                 windows = trailing_windows(rows, inputs.window)
                 parts += [self._network(inputs(windows[block])) for block in inputs.blocks(len(rows))]
             else:
-                parts.append(self._network(inputs(rows)))
+                parts += [self._network(inputs(block)) for block in row_blocks(rows)]
         return np.concatenate(parts)
 
     def save(self, path: PathLike) -> None:

@@ -1,4 +1,6 @@
 import pickle
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,22 +10,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import eval_hermitenorm
-from sklearn.datasets import make_circles
+from sklearn.datasets import make_circles, make_friedman1
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hscore_fast as hf
+from hscore_fast.estimators.checked_modes import checked_modes
 from hscore_fast.estimators.column_codes import ColumnCodes
 from hscore_fast.runtime.network import Network
 
 RHO = 0.8
+STORED = Path(__file__).with_name("hscore_features_v1.npz")
 
 
-def gaussian_pair(rows, rng):
+def gaussian_pair(rows, rng, rho=RHO):
     x = rng.standard_normal((rows, 1))
-    return x, RHO * x + np.sqrt(1 - RHO**2) * rng.standard_normal((rows, 1))
+    return x, rho * x + np.sqrt(1 - rho**2) * rng.standard_normal((rows, 1))
 
 
 def exact_modes(joint):
@@ -54,6 +58,13 @@ def test_a_gaussian_pair_gives_powers_of_rho_and_hermite_polynomials(warp_x, war
         assert abs(cov[0, 1]) > 0.96 * np.sqrt(cov[0, 0] * cov[1, 1])
 
 
+@pytest.mark.parametrize(("rho", "seed"), [(0.3, 1), (0.5, 2), (0.9, 3), (-0.7, 4)])
+def test_other_correlations_and_seeds_give_their_powers_too(rho, seed):
+    x, y = gaussian_pair(40_000, np.random.default_rng(seed), rho)
+    fitted = hf.HScoreFeatures(random_state=seed).fit(np.exp(x), y**3)
+    assert_allclose(fitted.singular_values_, abs(rho) ** np.arange(1, 4), atol=0.03)
+
+
 @pytest.mark.parametrize("coding", ["integers", "one-hot", "labels"])
 def test_a_discrete_joint_gives_its_svd(coding, rng):
     joint = rng.dirichlet(np.full(12 * 7, 0.3)).reshape(12, 7)
@@ -79,10 +90,26 @@ def test_a_non_reversible_chain_gives_singular_values_and_not_eigenvalues(rng):
     assert np.abs(np.sort(np.abs(np.linalg.eigvals(transitions)))[-2] - fitted.singular_values_[0]) > 0.2
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(60, 5), (400, 20), (3000, 3)])
-def test_pure_noise_has_no_dependence(rows, columns, rng):
-    x, y = rng.standard_normal((2, rows, columns))
-    assert hf.HScoreFeatures(random_state=0).fit(x, y).singular_values_.max() < 0.1
+@pytest.mark.parametrize(("rows", "columns", "draws"), [(40, 3, 50), (400, 20, 1), (3000, 3, 1)])
+def test_pure_noise_has_no_dependence(rows, columns, draws):
+    for seed in range(draws):
+        x, y = np.random.default_rng(seed).standard_normal((2, rows, columns))
+        assert not hf.HScoreFeatures(random_state=seed).fit(x, y).singular_values_.any()
+
+
+def test_one_shared_outlier_is_not_dependence(rng):
+    f, g = rng.standard_normal((2, 500, 1))
+    f[[0, -1]] = g[[0, -1]] = 100
+    assert checked_modes(f, g, np.arange(500) < 100, 2, rng)[1] == 0
+
+
+def test_overfit_is_taken_out_of_a_real_dependence(rng):
+    f, g = gaussian_pair(1000, rng, 0.6)
+    held_out = np.arange(1000) < 200
+    g[~held_out] += 0.3 * f[~held_out]
+    fresh = np.corrcoef(f[held_out].T, g[held_out].T)[0, 1]
+    assert np.corrcoef(f.T, g.T)[0, 1] > fresh + 0.05
+    assert checked_modes(f, g, held_out, 20, rng)[1] == pytest.approx(fresh, abs=0.01)
 
 
 def test_features_are_orthonormal_and_those_past_the_rank_are_zero(rng):
@@ -100,6 +127,14 @@ def test_a_pipeline_makes_circles_linearly_separable():
     x, y = make_circles(800, noise=0.08, factor=0.5, random_state=0)
     pipeline = make_pipeline(hf.HScoreFeatures(1, random_state=0), LogisticRegression())
     assert pipeline.fit(x[:500], y[:500]).score(x[500:], y[500:]) > 0.97
+
+
+def test_a_table_with_idle_columns_gives_features_that_a_linear_model_can_use():
+    x, y = make_friedman1(2000, noise=1, random_state=0)
+    frame = pd.DataFrame(x).add_prefix("x")
+    pipeline = make_pipeline(hf.HScoreFeatures(random_state=0), Ridge()).set_output(transform="pandas")
+    assert pipeline.fit(frame[:1500], y[:1500]).score(frame[1500:], y[1500:]) > 0.88
+    assert Ridge().fit(x[:1500], y[:1500]).score(x[1500:], y[1500:]) < 0.78
 
 
 @given(rows=st.integers(10, 400), columns=st.sampled_from([1, 4, 500]), spread=st.floats(0, 6))
@@ -124,6 +159,29 @@ import sys, hscore_fast as hf
 print(hf.load("features.npz").transform([[1.0, 2.0]]).shape, {"torch", "sklearn"} & {*sys.modules})
 """
     assert python(program).strip() == "(1, 2) set()"
+
+
+def test_a_file_of_the_first_format_gives_the_values_it_was_saved_with():
+    model = hf.load(STORED)
+    rows = pd.DataFrame({"cell": [0, 1, 2, 1], "load": [0.2, 1.0, 1.0, 1e6]})
+    expected = [
+        [-1.59890319, -1.75007581],
+        [0.73751133, 0.69187474],
+        [-0.40220758, 0.75745106],
+        [3.59294571, -5.3011823],
+    ]
+    assert_allclose(model.transform(rows), expected, atol=1e-7)
+    assert_allclose(model.spectrum, [0.908865, 0.80652639], atol=1e-7)
+    assert model.columns == ("load", "cell")
+
+
+def test_a_stored_model_needs_little_more_memory_than_its_output():
+    model, rows = hf.load(STORED), np.ones((200_000, 2))
+    tracemalloc.start()
+    features = model.transform(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * features.nbytes
 
 
 def test_own_networks_train_as_copies(rng, tmp_path):
@@ -158,6 +216,12 @@ def test_a_built_in_f_trained_on_torch_is_seeded_and_saves(rng, tmp_path):
         ({}, {"y": np.ones(19)}, "20 rows and y has 19"),
         ({}, {"y": [np.inf] * 20}, "y has infinity"),
         ({}, {"y": np.array(["a"] * 19 + [None], object)}, "row 19 holds None"),
+        ({}, {"y": ["a"] * 19 + [np.nan]}, "row 19 holds nan"),
+        ({}, {"y": 3}, "y cannot be used"),
+        ({}, {"x": pd.DataFrame({"city": ["Oslo"] * 20})}, "'city' of x.*OrdinalEncoder"),
+        ({}, {"x": pd.DataFrame({"day": pd.date_range("2020", periods=20)})}, "'day' of x"),
+        ({}, {"x": pd.DataFrame(np.ones((20, 2)), columns=["a", 1])}, "string names"),
+        ({"hidden": [[1], 2]}, {}, "A width in hidden"),
         ({}, {"y": None}, "requires y"),
         ({"n_features": 0}, {}, "n_features"),
         ({"hidden": 64}, {}, "hidden must list"),

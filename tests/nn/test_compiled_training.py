@@ -116,6 +116,17 @@ def test_batches_cover_every_row_and_none_is_a_single_row(rows, batch_size):
     assert 2 <= sizes.min() <= sizes.max() <= batch_size
 
 
+def test_compiled_training_reaches_the_closed_form_optimum(rng):
+    x = rng.standard_normal((2000, 3))
+    y = x * [0.9, 0.6, 0.3] + rng.standard_normal(x.shape)
+    whitened = [np.linalg.qr(side - side.mean(axis=0))[0] for side in (x, y)]
+    canonical = np.linalg.svd(whitened[0].T @ whitened[1], compute_uv=False)
+    objective = Objective((3, 2), (3, 2))
+    *_, parameters = compiled.epochs_of(objective, x, y, Schedule(400, len(x), 0.03), rng)
+    score = -objective.loss_and_gradient(x, y, parameters)[0]
+    assert score == pytest.approx((canonical[:2] ** 2).sum() / 2, abs=1e-5)
+
+
 def test_a_nested_read_out_finds_the_canonical_variates_in_order(rng):
     correlations = np.array([0.9, 0.7, 0.5])
     sources = rng.standard_normal((6000, 6))
