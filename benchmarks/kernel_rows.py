@@ -36,11 +36,24 @@ def fft() -> Iterator[Row]:
 
 def fft_shapes() -> Iterator[Row]:
     """Each has about as many samples in its windows as the main case."""
-    for windows, window in (60_000, 29), (25_000, 64), (17_000, 96), (6_500, 256):
-        yield from against_peers(fft_case(windows, window), {"scipy": 2})
-    yield from against_peers(fft_case(780_000, channels=1), {"scipy": 2, "torch": None})
-    yield from against_peers(fft_case(4_000, channels=200), {"scipy": 2})
-    yield from against_peers(fft_case(dtype=np.float64), {"scipy": 2})
+    for shape in [
+        (60_000, 29, 13),
+        (25_000, 64, 13),
+        (17_000, 96, 13),
+        (6_500, 256, 13),
+        (780_000, 28, 1),
+        (4_000, 28, 200),
+        (60_000, 28, 13, np.float64),
+    ]:
+        case = fft_case(*shape, specialists=True)
+        rows = against_peers(
+            case, {"scipy": 2} | {name: None for name in case.peers if name != "scipy"}, rounds=5
+        )
+        yield rows[0]
+        # The name stays the same whichever wins, so that the row can be compared with the baseline's.
+        yield Row(
+            case.work, "the fastest of the six FFT peers", rows[0].ours, min(row.theirs for row in rows)
+        )
 
 
 def covariance() -> Iterator[Row]:

@@ -126,7 +126,13 @@ def fft_case(
             plan.execute()
             return plan.output_array
 
-        peers["the DFT as a matrix product"] = lambda: matrix @ by_channel.transpose(0, 2, 1)
+        def with_matrix() -> Any:
+            # With one channel, a product for each window would be a matrix times a vector.
+            if channels == 1:
+                return np.ascontiguousarray(by_channel[:, 0]) @ matrix.T
+            return matrix @ by_channel.transpose(0, 2, 1)
+
+        peers["the DFT as a matrix product"] = with_matrix
         peers["ducc0"] = lambda: ducc0.fft.r2c(tapered(), axes=(2,), inorm=1, nthreads=1)
         peers["pyFFTW, plan and buffers reused"] = with_fftw
     return Case(
@@ -284,9 +290,10 @@ def reservoir_case(
         every, last = rnn(torch.from_numpy(block))
         out[:] = (last[0] if states == "last" else every).numpy()
 
+    kept = "last state" if states == "last" else "all states"
     connections = steps * inputs * units + (steps - 1) * np.count_nonzero(reservoir.recurrent_weights)
     return Case(
-        f"`Reservoir`, {batch:,} × {steps} × {inputs}, {units} units, {states} state{'s' * (states == 'all')}",
+        f"`Reservoir`, {batch:,} × {steps} × {inputs}, {units} units, float32, {kept}",
         partial(reservoir.run, sequences, states),
         {
             "numpy's BLAS in blocks": partial(in_blocks, with_blas),

@@ -36,5 +36,5 @@ def draw(rows: Sequence[Row], processor: str, path: Path) -> None:
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)
     notes.set_axis_off()
-    figure.suptitle(f"Speed against the fastest peer on one thread ({processor})")
+    figure.suptitle(f"Speed on one thread, against the fastest peer timed ({processor})")
     save_figure(figure, path)
