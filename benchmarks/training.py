@@ -1,8 +1,9 @@
 """The paper's recipe against the same training as a plain torch loop: ``python -m benchmarks.training``.
 
 Ours is a whole fit from the raw series: scaling, basis, reservoir, H-Score training and the head. The torch
-loop has the same g, head, epochs and batches, and fused Adam. It is handed 128 ready states for each window,
-which costs it no time; ours in the FFT basis reads 960. The errors show that both learn.
+loops have the same g, head, epochs and batches, and fused Adam. One is handed 128 ready states for each window,
+which costs it no time, while the FFT recipe reads 960. The other runs the FFT recipe's reservoir in each step,
+on ready spectra. The errors on later windows of the generated series show what each has learned.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import hscore_fast as hf
 from benchmarks.timing import Row, markdown_table, ratio_table, time_contenders
-from hscore_fast.estimators.paper import fit_paper
+from hscore_fast.estimators.paper import UNITS, fit_paper
 from hscore_fast.evaluation.scoring import cases, nmse
 from hscore_fast.nn.compiled import G_HIDDEN, HEAD_HIDDEN
 from hscore_fast.runtime.encoder import Encoder, Scaler
@@ -50,7 +51,7 @@ def plain_fit(
     inputs: torch.Tensor, targets: torch.Tensor, seed: int, reservoir: Callable = lambda states: states
 ) -> Callable[[torch.Tensor], torch.Tensor]:
     torch.manual_seed(seed)
-    f, g = torch.nn.Linear(128, FEATURES), mlp(CHANNELS, *G_HIDDEN, FEATURES)
+    f, g = torch.nn.Linear(reservoir(inputs[:1]).shape[1], FEATURES), mlp(CHANNELS, *G_HIDDEN, FEATURES)
     head = mlp(FEATURES, *HEAD_HIDDEN, CHANNELS)
 
     def minus_hscore(batch: torch.Tensor) -> torch.Tensor:
@@ -73,41 +74,43 @@ def measure(rounds: int = 3) -> tuple[list[Row], dict[str, float]]:
     # The last state suits the time basis, so the cached states come from there. Their origin costs no time.
     encoder = Encoder(WINDOW, scaler, "time", hf.Reservoir(CHANNELS, 128, random_state=0), "last")
     states = torch.from_numpy(encoder(windows))
-    spectral = Encoder(WINDOW, scaler, "fft", hf.Reservoir(2 * CHANNELS, 128, random_state=0), "last")
-    spectra = torch.from_numpy(spectral.sequences(scaler(windows[:WINDOWS])))
-
-    ours = partial(fit_paper, [training], seeds=[0])
-    plain = partial(plain_fit, states[:WINDOWS], targets)
-    forecasts = {
-        f"ours, {basis}": ours(basis=basis)[0].predict(windows[WINDOWS:]) for basis in ("fft", "time")
-    }
-    forecasts["torch, time"] = plain(0)(states[WINDOWS:]).numpy()[:, None] * scaler.scale + scaler.mean
-    errors = {name: nmse(forecast, truth[WINDOWS:]) for name, forecast in forecasts.items()}
-    if max(errors.values()) > 1.25 * errors["torch, time"]:
-        raise AssertionError(f"Our fit is less accurate than the torch loop's: {errors}")
+    spectral = Encoder(WINDOW, scaler, "fft", hf.Reservoir(2 * CHANNELS, UNITS, random_state=0))
+    spectra = torch.from_numpy(spectral.sequences(scaler(windows)))
+    layer = torch.nn.Sequential(hf.nn.ReservoirLayer(spectral.reservoir, states="all"), torch.nn.Flatten())
 
     single = {
-        "fft": partial(ours, basis="fft"),
-        "time": partial(ours, basis="time"),
-        "torch": partial(plain, 0),
+        "ours, FFT": lambda: hf.Forecaster.paper("fft", progress=False).fit(training),
+        "ours, time": lambda: hf.Forecaster.paper("time", units=128, progress=False).fit(training),
+        "torch, time": partial(plain_fit, states[:WINDOWS], targets, 0),
     }
     slow = {
-        "ten": partial(ours, basis="fft", seeds=range(SEEDS)),
-        "torch ten": lambda: [plain(seed) for seed in range(SEEDS)],
-        "uncached": partial(plain_fit, spectra, targets, 0, hf.nn.ReservoirLayer(spectral.reservoir)),
+        "torch, FFT": partial(plain_fit, spectra[:WINDOWS], targets, 0, layer),
+        "ours, ten": partial(fit_paper, [training], basis="fft", seeds=range(SEEDS)),
+        "torch, ten": lambda: [plain_fit(states[:WINDOWS], targets, seed) for seed in range(SEEDS)],
     }
-    times = time_contenders(single, rounds=rounds, warm_up=False) | time_contenders(
-        slow, rounds=1, warm_up=False
-    )
+    # These fits also warm each contender up.
+    forecasts = {name: single[name]().predict(windows[WINDOWS:]) for name in ("ours, FFT", "ours, time")}
+    for name, inputs in (("torch, FFT", spectra), ("torch, time", states)):
+        scaled = (single | slow)[name]()(inputs[WINDOWS:]).numpy()
+        forecasts[name] = scaled[:, None] * scaler.scale + scaler.mean
+    errors = {name: nmse(forecast, truth[WINDOWS:]) for name, forecast in forecasts.items()}
+    if any(errors[f"ours, {basis}"] > 1.1 * errors[f"torch, {basis}"] for basis in ("FFT", "time")):
+        raise AssertionError(f"Our fit is less accurate than the torch loop's: {errors}")
+
+    times = time_contenders(single, rounds=rounds, warm_up=False)
+    times |= time_contenders(slow, rounds=1, warm_up=False)
     work, cached = f"The paper's recipe, {WINDOWS:,} windows", "torch loop on 128 cached states, fused Adam"
+    uncached = "torch loop that runs the reservoir in each step"
     timings = [
-        Row(f"{work}, FFT", cached, times["fft"], times["torch"], target=3),
-        Row(f"{work}, time", cached, times["time"], times["torch"], target=3),
+        Row(f"{work}, FFT", cached, times["ours, FFT"], times["torch, time"], target=3),
+        Row(f"{work}, time, 128 units", cached, times["ours, time"], times["torch, time"], target=3),
+        Row(f"{work}, FFT", uncached, times["ours, FFT"], times["torch, FFT"]),
         Row(
-            f"{work}, FFT", "torch loop that runs the reservoir in each step", times["fft"], times["uncached"]
-        ),
-        Row(
-            f"{work}, FFT, ten seeds", "ten such loops on cached states", times["ten"], times["torch ten"], 8
+            f"{work}, FFT, ten seeds",
+            "ten loops on cached states",
+            times["ours, ten"],
+            times["torch, ten"],
+            8,
         ),
     ]
     return timings, errors
