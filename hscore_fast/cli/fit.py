@@ -134,7 +134,7 @@ def _report_each(
         rows = [[key, judged[key]["windows"], *judged[key]["validation"]["nmse"].values()] for key in ranked]
         if len(rows) > _MOST_ROWS:
             rows[_MOST_ROWS:] = [[f"{len(rows) - _MOST_ROWS:,} more: see --json", "", "", "", "", ""]]
-        say("NMSE on the validation blocks, which also chose the settings:\n")
+        say("NMSE on the validation blocks, which also chose the settings. Models that lose come first.\n")
         print_table(["Id", "windows", "model", "training mean", "last value", "ridge"], rows)
         wins = sum(not entry["validation"]["unbeaten"] for entry in judged.values())
         say(f"\nEvery baseline is beaten by {wins:,} of {counted(len(judged), 'model')}.")
