@@ -167,4 +167,6 @@ def _print_report(
     print_table(
         header, ([f"{cell:.2f}" if isinstance(cell, float) else cell for cell in row] for row in rows)
     )
+    say("Entropy runs from 0 (one component holds all the dependence) to 1 (it is spread evenly).")
+    say("The last three columns count components: linear modes for time, and frequency bins for fft.")
     say(f"From {report.n_windows:,} windows of {report.window} rows.")

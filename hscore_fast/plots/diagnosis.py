@@ -15,11 +15,15 @@ def diagnosis_figure(report: Diagnosis, name: str, period_text: Callable[[float]
     """``period_text`` words a period that is given in rows."""
     figure = new_figure(11.5, 3.7)
     modes, bins, cumulative = figure.subplots(1, 3)
-    verdict = "cannot be told from noise" if report.looks_like_noise else f"basis {report.recommended_basis}"
+    verdict = (
+        "cannot be told from noise"
+        if report.looks_like_noise
+        else f"the advice is {report.recommended_basis}"
+    )
     figure.suptitle(f"{literal(name)}: entropy ratio {report.entropy_ratio:.2f}, {verdict}")
 
     modes.bar(np.arange(len(report.singular_values)) + 1, report.singular_values, color=BLUE)
-    modes.set(xlabel="Mode", ylabel="Singular value", ylim=(0, 1.02))
+    modes.set(xlabel="Mode", ylabel="Singular value (correlation)", ylim=(0, 1.02))
     modes.set_title(f"Time: entropy {report.entropy_time:.2f}")
 
     energy = report.energy_by_frequency
@@ -28,6 +32,11 @@ def diagnosis_figure(report: Diagnosis, name: str, period_text: Callable[[float]
     ticks = np.unique(np.linspace(1, len(energy) - 1, 5).round())
     bins.set_xticks(ticks, [period_text(report.window / tick) for tick in ticks])
     bins.set(xlabel="Period of the bin", ylabel="Share of the energy")
+    for period, dashes in zip(report.periods, ("--", "-.", ":"), strict=False):
+        label = f"Period {period_text(period)}"
+        bins.axvline(report.window / period, color="black", linestyle=dashes, linewidth=1, label=label)
+    if report.periods:
+        bins.legend()
     bins.set_title(f"Frequency: entropy {report.entropy_freq:.2f}")
 
     for label, spectrum, rank, color in (
@@ -37,7 +46,7 @@ def diagnosis_figure(report: Diagnosis, name: str, period_text: Callable[[float]
         held = cumulative_energy(spectrum)
         cumulative.plot(np.arange(len(held)) + 1, held, ".-", color=color, label=f"{label}: rank {rank}")
     cumulative.axhline(report.alpha, color=GREY, linestyle=":", label=f"α = {report.alpha:g}")
-    cumulative.set(xlabel="Largest components kept", ylabel="Share of the sum of squares", ylim=(0, 1.03))
+    cumulative.set(xlabel="Tallest bars kept", ylabel="Share of the squared bar heights", ylim=(0, 1.03))
     cumulative.set_title("Cumulative energy")
     cumulative.legend(loc="lower right", frameon=False)
 
