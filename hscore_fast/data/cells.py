@@ -49,7 +49,8 @@ def _tidy(text: str) -> str:
 def number_in(cell: Any, decimal: str = ".") -> float | None:
     """The number that ``cell`` holds, or None."""
     if not isinstance(cell, str):
-        return float(cell) if isinstance(cell, Real | np.bool_) and not abs(cell) > 1.7e308 else None
+        too_large = isinstance(cell, int | float) and abs(cell) > 1.7e308
+        return float(cell) if isinstance(cell, Real | np.bool_) and not too_large else None
     text = _tidy(cell)
     if not _NUMBER[decimal].fullmatch(text):
         return _TRUTH.get(text.lower())
@@ -138,7 +139,8 @@ def decimal_marks(
     Where every number with a mark is like 1,234, an earlier file's ``usual`` mark settles it, or else the
     one that this file's separator makes ``likely``.
     """
-    marks, unclear = {}, {}
+    marks: dict[str, str] = {}
+    unclear: dict[str, str] = {}
     for name, column in columns.items():
         votes = {".": 0, ",": 0}
         for cell in _marked(spread_cells(column)) or _marked(column.unique())[:_SAMPLE_CELLS]:

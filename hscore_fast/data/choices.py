@@ -28,6 +28,8 @@ class Choices:
     # In place of ``max_gap``, where there was no clock.
     max_gap_rows: int | None = None
     counters: tuple[str, ...] = ()
+    # Whether the clock was so coarse that rows share a time.
+    keep_repeats: bool = False
     # The rest only settle what a later file leaves open.
     columns: tuple[str, ...] = ()
     named: bool = True
@@ -51,7 +53,8 @@ class Choices:
         for name, value in values.items():
             if not _CHECKS[name](value):
                 raise ModelFileError(f"The model's record of its input has a damaged {name!r}. Fit it again.")
-        choices = cls(**{name: tuple(v) if isinstance(v, list) else v for name, v in values.items()})
+        values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+        choices = cls(**values)
         channels = set(choices.channels)
         if len(channels) < len(choices.channels) or not channels.issuperset(choices.counters):
             raise ModelFileError("The model's record of its input has damaged 'channels'. Fit it again.")
@@ -83,7 +86,7 @@ _CHECKS: dict[str, Callable[[Any], bool]] = {
     "n_channels": lambda value: type(value) is int and 0 < value <= MAX_CHANNELS,
     "max_gap_rows": lambda value: type(value) is int and 0 <= value < 4e9,
     "missing": _list_of(lambda mark: _is_text(mark) or _is_number(mark)),
-    "named": lambda value: isinstance(value, bool),
+    **dict.fromkeys(("named", "keep_repeats"), lambda value: isinstance(value, bool)),
     "date_order": lambda value: value in ("dmy", "mdy", "ymd"),
     "decimal": lambda value: value in (".", ","),
 }

@@ -53,8 +53,8 @@ class ChunkedRecording:
 
     def _chunks(self, repairs: Repairs) -> Iterator[Chunk]:
         timed = self._reading.clock is not None
-        for key, cleaner, *rows in self._reading.runs(self._size, repairs):
-            for times, values, continues in cleaner.pieces(rows[0], rows[1], self._size):
+        for key, cleaner, ticks, rows in self._reading.runs(self._size, repairs):
+            for times, values, continues in cleaner.pieces(ticks, rows, self._size):
                 yield Chunk(values, key, continues, times.view("M8[ns]") if timed else None)
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hscore_fast.data.cells import counted, listed
 from hscore_fast.data.channels import choose_channels, choose_counters
 from hscore_fast.data.choices import Choices
 from hscore_fast.data.clock import SECOND, Clock, Ticks
-from hscore_fast.data.formats import find_files, open_source, rereadable
+from hscore_fast.data.formats import find_files, frame_source, open_source, rereadable
 from hscore_fast.data.intake import FILE_BITS, Intake
 from hscore_fast.data.keys import MANY_CLASHES, find_id, id_hints
 from hscore_fast.data.layout import is_off
@@ -113,10 +115,23 @@ def read_files(
                     intake.read(source)
             return intake
 
-        return decide(take_in, options, usual, totals_by_name=totals_by_name)
+        return _decide(take_in, options, usual, totals_by_name=totals_by_name)
 
 
-def decide(
+def read_frame(frame: Any, options: ReadOptions, usual: Choices, *, totals_by_name: bool = True) -> Reading:
+    """The same for a pandas or polars frame of a file's raw columns."""
+    if not isinstance(frame, pd.DataFrame):
+        frame = pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns})
+
+    def take_in(options: ReadOptions, split: str | None) -> Intake:
+        intake = Intake(options, usual, split, several=False)
+        intake.read(frame_source(frame, "The table"))
+        return intake
+
+    return _decide(take_in, options, usual, totals_by_name=totals_by_name)
+
+
+def _decide(
     take_in: Callable[[ReadOptions, str | None], Intake],
     options: ReadOptions,
     usual: Choices,
@@ -174,6 +189,7 @@ def conclude(
         period=period if rules.period and clock else None,
         max_gap=rules.max_gap / SECOND if clock and period else None,
         counters=tuple(channels[position] for position in counters),
+        keep_repeats=rules.keep_repeats,
         columns=tuple(intake.layout.names),
         named=intake.named,
         sheet=intake.sheet,
@@ -229,4 +245,4 @@ def _timing(intake: Intake, survey: Survey, usual: Choices) -> tuple[float | Non
     turned = ", turned oldest first" if intake.newest_first else ""
     notes.insert(0, f"Time is in {listed(clock.columns)}{spacing}{turned}.")
     ticks = round(period * SECOND) if period and regular else None
-    return period, Rules(round(max_gap * SECOND), ticks, keep_repeats=coarse), notes
+    return period, Rules(round(max_gap * SECOND), ticks, keep_repeats=coarse or usual.keep_repeats), notes

@@ -39,6 +39,8 @@ def open_delimited(
         line_count = _write_copy(lines, text, copy, separator)
         # One spare column shows which rows have a cell too many.
         spare = max(len(line.split(None if separator == " " else separator)) for line in lines)
+        # DuckDB keeps all the text that it has read until it reaches this limit.
+        connection.execute(f"SET memory_limit = '{48 + spare // 4}MB'")
         reader = _read_csv(copy, separator, spare + 1)
         query = f"FROM {reader} LIMIT {HEAD_ROWS}"
         grid = next(fetch(connection, query, spare), pd.DataFrame()).to_numpy(object, na_value=None).tolist()

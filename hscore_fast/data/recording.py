@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 from hscore_fast.data.choices import Choices
 from hscore_fast.data.chunks import Chunk, ChunkedRecording
 from hscore_fast.data.clock import Clock, following
-from hscore_fast.data.decisions import Reading, decide, read_files
-from hscore_fast.data.formats import frame_source
-from hscore_fast.data.intake import Intake
+from hscore_fast.data.decisions import Reading, read_files, read_frame
 from hscore_fast.data.options import ReadOptions
 from hscore_fast.files import PathLike
 
@@ -56,14 +54,7 @@ def clean_frame(
     frame: pd.DataFrame, choices: Mapping[str, Any] | None = None, options: ReadOptions | None = None
 ) -> Recording:
     """The same for a frame of a file's raw columns, such as one partition of a larger table."""
-    usual = Choices.from_json(choices)
-
-    def take_in(options: ReadOptions, split: str | None) -> Intake:
-        intake = Intake(options, usual, split, several=False)
-        intake.read(frame_source(frame, "The table"))
-        return intake
-
-    return _gathered(decide(take_in, options or ReadOptions(), usual))
+    return _gathered(read_frame(frame, options or ReadOptions(), Choices.from_json(choices)))
 
 
 def _gathered(reading: Reading) -> Recording:

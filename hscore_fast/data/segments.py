@@ -80,7 +80,7 @@ class Cleaner:
         holed = holes.any(axis=0) if holes.any() else np.zeros(values.shape[1], bool)
         self._seen.values[~holed], self._seen.times[~holed] = values[-1, ~holed], times[-1]
         values = values.copy() if holed.any() else values
-        for position in np.flatnonzero(holed):
+        for position in np.flatnonzero(holed).tolist():
             before, ages = self._seen.earlier(times, values[:, position], position)
             short = holes[:, position] & (ages <= rules.max_gap) & ~np.isnan(before)
             values[short, position] = before[short]
@@ -96,7 +96,7 @@ class Cleaner:
         holes = np.isnan(values)
         usable = np.ones(len(times), bool)
         if holes.any():
-            usable = ~holes.any(axis=1)
+            usable[:] = ~holes.any(axis=1)
             self._repairs.unfilled = self._repairs.unfilled + holes.sum(axis=0)
             self._repairs.dropped_rows += int((~usable).sum())
         self._last = (int(times[-1]), values[-1].copy()) if usable[-1] else None

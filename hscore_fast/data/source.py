@@ -92,7 +92,8 @@ def database(label: str) -> Iterator["DuckDBPyConnection"]:
     except (duckdb.Error, RuntimeError) as error:
         if "Query interrupted" in str(error) or isinstance(error, duckdb.InterruptException):
             raise KeyboardInterrupt from None
-        raise InputError(f"Cannot read {label}: {str(error).splitlines()[0].rstrip('.')}.") from None
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise InputError(f"Cannot read {label}: {cause}. Mend the file, or export it again.") from None
 
 
 def literal(text: str | Path) -> str:

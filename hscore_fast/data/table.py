@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,15 @@ import pandas as pd
 from hscore_fast.data.cells import counted
 from hscore_fast.data.choices import Choices
 from hscore_fast.data.clock import SECOND
-from hscore_fast.data.decisions import read_files
+from hscore_fast.data.decisions import Reading, read_files, read_frame
 from hscore_fast.data.options import ReadOptions
 from hscore_fast.data.segments import Repairs
 from hscore_fast.data.source import block_rows
 from hscore_fast.errors import InputError
 from hscore_fast.files import PathLike
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _FLAG = re.compile(
     r"(?<![\w'\"-])--(columns|id|time|missing|counters|max-gap|sheet|header|date-order|decimal|encoding)\b"
@@ -24,7 +28,7 @@ _FLAG = re.compile(
 
 
 def read_table(
-    path: PathLike | Sequence[PathLike],
+    path: "PathLike | Sequence[PathLike] | pd.DataFrame | pl.DataFrame",
     *,
     columns: str | Sequence[str] | None = None,
     id: str | None = None,
@@ -40,14 +44,17 @@ def read_table(
 ) -> pd.DataFrame:
     """The channels of a CSV, TSV, Parquet, xlsx, JSON Lines or npy file, or of a glob or list of them.
 
-    The frame is ``(time, channels)`` float64, oldest first. Its index is the time (in UTC), or the id and the
+    A pandas or polars frame in place of the path is cleaned as its file would be.
+
+    The result is ``(time, channels)`` float64, oldest first. Its index is the time (in UTC), or the id and the
     time. Short holes are filled from the past and long ones stay NaN; no row is added. ``attrs["notes"]``
     says what was done, ``attrs["period"]`` is the sampling period in seconds, and doubts are warnings.
 
     The arguments are needed only for what a file cannot tell:
 
     columns: the channels; by default, every column of numbers that varies and is no id or row counter.
-    id, time: the column that tells series apart, and that of the time (or date and time), or ``"none"``.
+    id: the column that tells series apart, several as in ``"cell,ue"``, or ``"none"``.
+    time: the column of the time, those of the date and the time, or ``"none"``.
     missing: numbers or words that mean missing, such as ``-9999``.
     counters: running totals, to be turned into increases per row.
     max_gap: the longest hole that is filled, in seconds, or in rows where there is no time.
@@ -56,19 +63,20 @@ def read_table(
     """
     try:
         options = ReadOptions(
-            columns,
-            id,
-            time,
-            missing,
-            counters,
-            max_gap,
-            sheet,
-            header,
-            date_order,
-            decimal,
-            encoding,  # type: ignore[arg-type]
+            columns=columns,  # type: ignore[arg-type]
+            id=id,
+            time=time,  # type: ignore[arg-type]
+            missing=missing,  # type: ignore[arg-type]
+            counters=counters,  # type: ignore[arg-type]
+            max_gap=max_gap,
+            sheet=sheet,
+            header=header,
+            date_order=date_order,
+            decimal=decimal,
+            encoding=encoding,
         )
-        reading = read_files(path, options, Choices(), totals_by_name=False)
+        read: Callable[..., Reading] = read_frame if hasattr(path, "columns") else read_files
+        reading = read(path, options, Choices(), totals_by_name=False)
     except InputError as error:
         raise InputError(_with_keywords(str(error))) from None
     repairs = Repairs()

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -119,6 +120,8 @@ def test_a_coarse_clock_loses_no_row(load, frame):
     recording = load(frame.assign(time=frame["time"].dt.floor("4min")))
     assert_array_equal(recording.segments[0].values, frame[["a", "b"]])
     assert "coarse clock" in said(recording)
+    later = load(frame.assign(time=frame["time"].dt.floor("4min"))[2:6], remembered=recording.choices)
+    assert_array_equal(later.segments[0].values, frame[["a", "b"]][2:6])
 
 
 def test_columns_that_are_no_channels_are_named(load, frame, rng):
@@ -300,6 +303,18 @@ def test_a_frame_is_cleaned_as_its_file_would_be(load, frame):
     from_frame = clean_frame(table.set_index("time"), from_file.choices)
     assert lengths(from_frame) == lengths(from_file) == [("2", 30), ("2", 20), ("10", 30), ("10", 20)]
     assert_array_equal(from_frame.segments[2].values, from_file.segments[2].values)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_read_table_takes_a_frame_with_time_ids_text_and_nulls(frame, library):
+    frame.loc[3, "b"] = np.nan
+    table = two_series(frame, "site", ("east", "west")).assign(state="up")[::-1]
+    table["time"] = table["time"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+    before = table.copy()
+    read = hf.read_table(pl.from_pandas(table) if library == "polars" else table)
+    assert_array_equal(read.loc["east"], frame[["a", "b"]].ffill())
+    assert_array_equal(read.loc["west"].index, frame["time"])
+    assert table.equals(before)
 
 
 def test_read_table_adds_no_rows_and_warns_in_its_own_terms(tmp_path, frame):
