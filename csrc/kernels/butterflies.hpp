@@ -4,8 +4,6 @@
 #include "fft.hpp"
 #include "simd.hpp"
 
-#define HSCORE_INLINE inline __attribute__((always_inline))
-
 namespace hscore::HSCORE_ISA {
 
 template <typename T>

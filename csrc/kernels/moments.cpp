@@ -68,12 +68,15 @@ struct Product {
   size_t out_stride;
 };
 
+// One tile of the product. Meanwhile it fetches Rows values for each row from `ahead`, unless that is null.
 template <size_t Rows, size_t Vectors>
-void add_tile(const Product& product, size_t row, size_t column) {
+HSCORE_INLINE void add_tile(const Product& product, size_t row, size_t column, const double* ahead) {
   Doubles sums[Rows][Vectors] = {};
   const double *left = product.left + row, *right = product.right + column;
   const size_t stride = product.stride, out_stride = product.out_stride;
+#pragma GCC unroll 2
   for (size_t t = 0; t < product.rows; ++t) {
+    if (ahead) __builtin_prefetch(ahead + t * Rows, 0, 2);
     Doubles values[Vectors];
 #pragma GCC unroll 8
     for (size_t j = 0; j < Vectors; ++j) values[j] = load(right + t * stride + j * kWidth);
@@ -104,9 +107,9 @@ void add_strip(const Product& product, size_t row, size_t rows, size_t columns) 
   for (size_t left = (columns + kWidth - 1) / kWidth; left > 0;) {
     // Two and two beat three and one, which would wait on too few sums.
     const size_t vectors = left == kTileVectors + 1 ? 2 : smaller(left, kTileVectors);
-    (vectors == 3   ? add_tile<Rows, 3>
-     : vectors == 2 ? add_tile<Rows, 2>
-                    : add_tile<Rows, 1>)(product, row, column);
+    if (vectors == 3) add_tile<Rows, 3>(product, row, column, nullptr);
+    if (vectors == 2) add_tile<Rows, 2>(product, row, column, nullptr);
+    if (vectors == 1) add_tile<Rows, 1>(product, row, column, nullptr);
     column += vectors * kWidth;
     left -= vectors;
   }
@@ -136,30 +139,13 @@ void narrow_gram(const Columns& x, const Columns& y, size_t rows, const double* 
     for (size_t j = 0; j <= i; ++j) out[i * side + j] = out[j * side + i] = lower[i * stride + j];
 }
 
-// out += left' right, for one tile of two panels. Meanwhile it fetches a share
-// of the panel that comes next.
-void add_panel_tile(const double* left, const double* right, size_t rows, const double* ahead, double* out) {
-  Doubles sums[kTileRows][kTileVectors] = {};
-  for (size_t i = 0; i < kTileRows * kPanel; i += 8) __builtin_prefetch(out + i);
-#pragma GCC unroll 2
-  for (size_t t = 0; t < rows; ++t, left += kPanel, right += kPanel) {
-    __builtin_prefetch(ahead + t * kTileRows, 0, 2);
-    Doubles values[kTileVectors];
-#pragma GCC unroll 8
-    for (size_t j = 0; j < kTileVectors; ++j) values[j] = load(right + j * kWidth);
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kTileRows; ++i) {
-#pragma GCC unroll 8
-      for (size_t j = 0; j < kTileVectors; ++j) sums[i][j] += left[i] * values[j];
-    }
-  }
-#pragma GCC unroll 8
-  for (size_t i = 0; i < kTileRows; ++i) {
-#pragma GCC unroll 8
-    for (size_t j = 0; j < kTileVectors; ++j) {
-      double* place = out + i * kPanel + j * kWidth;
-      store(place, load(place) + sums[i][j]);
-    }
+// out += left' right, for two panels. Each strip of tiles fetches its share of the panel after `right`.
+__attribute__((noinline)) void add_panels(const double* left, const double* right, size_t rows, double* out) {
+  const Product product{left, right, kPanel, rows, out, kPanel};
+  for (size_t row = 0; row < kPanel; row += kTileRows) {
+    for (size_t i = 0; i < kTileRows * kPanel; i += 8) __builtin_prefetch(out + row * kPanel + i);
+    for (size_t column = 0; column < kPanel; column += kTileVectors * kWidth)
+      add_tile<kTileRows, kTileVectors>(product, row, column, right + (kPanel + row) * kPanelRows);
   }
 }
 
@@ -185,13 +171,8 @@ void wide_gram(const Columns& x, const Columns& y, size_t rows, const double* sc
     }
     double* square = totals;
     for (size_t p = 0; p < count; ++p)
-      for (size_t q = p; q < count; ++q, square += kSquare) {
-        const double *left = panels + p * kPanelSize, *right = panels + q * kPanelSize;
-        for (size_t i = 0; i < kPanel; i += kTileRows)
-          for (size_t j = 0; j < kPanel; j += kTileVectors * kWidth)
-            add_panel_tile(left + i, right + j, depth, right + kPanelSize + i * kPanelRows,
-                           square + i * kPanel + j);
-      }
+      for (size_t q = p; q < count; ++q, square += kSquare)
+        add_panels(panels + p * kPanelSize, panels + q * kPanelSize, depth, square);
   }
   for (size_t row = 0; row < side; row += kPanel)
     for (size_t column = row; column < side; column += kPanel, totals += kSquare) {

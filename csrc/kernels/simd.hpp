@@ -7,6 +7,8 @@
 
 #include <cstddef>
 
+#define HSCORE_INLINE inline __attribute__((always_inline))
+
 namespace hscore::HSCORE_ISA {
 
 #if defined(__AVX512F__)

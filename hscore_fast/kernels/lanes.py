@@ -9,17 +9,21 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
-_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+_CHOSEN_FEATURES = vars(config)["CPU_FEATURES"]
+_FEATURES = (get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES).split(",")
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 # The side of the square that `transpose` moves. It divides the lanes of a register of either dtype.
 SQUARE = REGISTER_BYTES // 8
 
 _INT32 = ir.IntType(32)
+
+# Numba's type hints count an intrinsic's first parameter, the typing context, which no caller passes.
+intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):
