@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hscore_fast import fleet as fleet
     from hscore_fast import nn as nn
     from hscore_fast import spin as spin
     from hscore_fast.basis.diagnosis import diagnose as diagnose
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_MODULES = {"nn": "nn", "oran": "runtime.oran", "spin": "spin"}
+_MODULES = {"fleet": "fleet", "nn": "nn", "oran": "runtime.oran", "spin": "spin"}
 _HOMES = {
     "CrossCovariance": "kernels.covariance",
     "Forecaster": "estimators.forecaster",

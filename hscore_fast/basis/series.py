@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from hscore_fast.basis.frames import has_ids, stretches_of, times_in
 from hscore_fast.errors import InputError
 from hscore_fast.limits import MAX_CHANNELS, checked_count
 
@@ -64,7 +65,12 @@ def check_finite(array: FloatArray, what: str, names: Names | None = None) -> No
 
 
 def is_several(series: Any) -> bool:
-    """Whether this is a list of series, and not one series written as a list of rows."""
+    """Whether results come with one block for each series, however many there happen to be."""
+    return _is_list_of_series(series) or (hasattr(series, "columns") and has_ids(series))
+
+
+def _is_list_of_series(series: Any) -> bool:
+    """And not one series written as a list of rows."""
     if not isinstance(series, list | tuple) or not series:
         return False
     first = series[0]
@@ -79,21 +85,36 @@ def _frame_values(frame: Any, names: Names | None) -> tuple[FloatArray, Names]:
     if len(set(found)) < len(found):
         repeated = next(name for name in found if found.count(name) > 1)
         raise InputError(f"The series has two columns named {repeated!r}. Rename or drop one.")
-    names = names or found
-    columns = [
-        as_floats(frame[labels[position]].to_numpy(), f"The column {name!r}")
-        for name, position in zip(names, column_positions(names, found), strict=True)
-    ]
+    names = names or tuple(str(label) for label in labels if times_in(frame[label]) is None)
+    positions = column_positions(names, found)
+    try:
+        columns = [
+            as_floats(frame[labels[position]].to_numpy(), f"The column {name!r}")
+            for name, position in zip(names, positions, strict=True)
+        ]
+    except InputError as error:
+        raise InputError(f"{error} Select the channels, or pass the frame through hf.read_table.") from None
     return (np.stack(columns, axis=1) if columns else np.empty((len(frame), 0))), names
 
 
-def as_segments(series: Any, names: Names | None = None) -> tuple[list[FloatArray], Names | None]:
-    """The unbroken stretches of ``series``, each finite and ``(time, channels)``, and the column names.
+def as_segments(
+    series: Any, names: Names | None = None, *, in_time: bool = True
+) -> tuple[list[FloatArray], Names | None]:
+    """The stretches of ``as_stretches`` in one list."""
+    by_series, names = as_stretches(series, names, in_time=in_time)
+    return [stretch for stretches in by_series for stretch in stretches], names
+
+
+def as_stretches(
+    series: Any, names: Names | None = None, *, in_time: bool = True
+) -> tuple[list[list[FloatArray]], Names | None]:
+    """For each series its unbroken stretches, each finite and ``(time, channels)``; and the column names.
 
     ``series`` is an array, a pandas or polars frame, or a list of them; a 1-D array is one channel. Frames
-    are put in the order of ``names``, or else of the first frame.
+    are put in the order of ``names``, or else of the first frame. Unless their rows are not ``in_time``, they
+    are split at ids and gaps.
     """
-    several = is_several(series)
+    several = _is_list_of_series(series)
     if (
         several
         and all(getattr(part, "ndim", 0) == 1 for part in series)
@@ -103,7 +124,7 @@ def as_segments(series: Any, names: Names | None = None) -> tuple[list[FloatArra
             "A list of 1-D arrays of one length could be rows or separate series. Pass np.array(rows), or "
             "give each series the shape (time, 1)."
         )
-    segments: list[FloatArray] = []
+    by_series: list[list[FloatArray]] = []
     for number, part in enumerate(series if several else [series]):
         what = f"Series {number}" if several else "The series"
         if hasattr(part, "columns"):
@@ -115,12 +136,13 @@ def as_segments(series: Any, names: Names | None = None) -> tuple[list[FloatArra
         if values.ndim != 2:
             raise InputError(f"{what} must have the shape (time, channels), not {values.shape}.")
         checked_count("The number of channels", values.shape[1], MAX_CHANNELS)
-        expected = len(names) if names else (segments[0] if segments else values).shape[1]
+        expected = len(names) if names else (by_series[0][0] if by_series else values).shape[1]
         if values.shape[1] != expected:
             raise InputError(f"{what} has {values.shape[1]} channels, where {expected} are expected.")
         check_finite(values, what, names)
-        segments.append(values)
-    return segments, names
+        runs = stretches_of(part) if in_time and hasattr(part, "columns") else [[slice(None)]]
+        by_series += [[values[rows] for rows in stretches] for stretches in runs]
+    return by_series, names
 
 
 def count_windows(segments: Sequence[FloatArray], window: int, horizon: int = 1, least: int = 1) -> int:

@@ -49,6 +49,7 @@ def read_table(
     The result is ``(time, channels)`` float64, oldest first. Its index is the time (in UTC), or the id and the
     time. Short holes are filled from the past and long ones stay NaN; no row is added. ``attrs["notes"]``
     says what was done, ``attrs["period"]`` is the sampling period in seconds, and doubts are warnings.
+    ``attrs["max_gap"]`` is the step in seconds past which estimators split the frame.
 
     The arguments are needed only for what a file cannot tell:
 
@@ -92,15 +93,12 @@ def read_table(
         labels = pd.Index(keys, name=reading.key_name).repeat([len(part) for part in times])
         frame.index = pd.MultiIndex.from_arrays([labels, frame.index])
 
-    gaps, repairs.gaps = repairs.gaps, 0
     notes = reading.describe(repairs)
-    if gaps:
-        notes.append(
-            f"Warning: the rows have {counted(gaps, 'long gap')}. Split the frame there before fitting."
-        )
     if unfilled := int(frame.isna().any(axis=1).sum()):
         notes.append(f"Warning: NaN stays in {counted(unfilled, 'row')}, with no recent value to fill from.")
     frame.attrs = {"notes": [_with_keywords(note) for note in notes], "period": reading.period}
+    if clock is not None and reading.period:
+        frame.attrs["max_gap"] = reading.rules.max_gap / SECOND
     for note in frame.attrs["notes"]:
         if note.startswith("Warning: "):
             warnings.warn(note.removeprefix("Warning: "), stacklevel=2)

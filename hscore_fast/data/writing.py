@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-# A spreadsheet set to semicolons or tabs starts a new cell after one, whatever the quotes say.
-_FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""")
+# A spreadsheet set to semicolons or tabs starts a new cell after one, whatever the quotes say. Closing
+# dashes after a space compute nothing.
+_FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])(?! -+\Z)""")
 
 
 def as_text(cell: str) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hscore_fast.basis.series import FloatArray, Names, Spans, as_segments, count_windows
+from hscore_fast.basis.series import FloatArray, Names, Spans, as_stretches, count_windows
 from hscore_fast.errors import InputError
 from hscore_fast.estimators.fitting import fit_segments
 from hscore_fast.estimators.settings import Settings
@@ -53,10 +53,10 @@ def evaluate(
 
     ``forecaster`` gives the settings and is not changed. Each series of a list is split on its own.
     """
-    segments, names = as_segments(series)
+    stretches, names = as_stretches(series)
     settings = Settings() if forecaster is None else forecaster._settings()
     with progress_bar("Fitting", forecaster is None or forecaster.progress) as report:
-        return backtest([[segment] for segment in segments], names, settings, train_share, level, report)
+        return backtest(stretches, names, settings, train_share, level, report)
 
 
 def split_in_time(

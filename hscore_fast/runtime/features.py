@@ -42,7 +42,7 @@ class FeatureModel:
     def transform(self, x: Any) -> FloatArray:
         """``(rows, channels)`` to ``(rows, n_features)``. The rows of a list of series are joined in order."""
         inputs = self._inputs
-        segments, _ = as_segments(x, self.columns)
+        segments, _ = as_segments(x, self.columns, in_time=isinstance(self._inputs, Encoder))
         channels = inputs.n_channels if isinstance(inputs, Encoder) else len(inputs.mean)
         if segments[0].shape[1] != channels:
             raise InputError(

@@ -326,7 +326,7 @@ def test_read_table_adds_no_rows_and_warns_in_its_own_terms(tmp_path, frame):
     assert_array_equal(table.loc["10"], frame.drop([10, *range(30, 40)])[["a", "b"]].ffill())
     assert table.attrs["period"] == 60
     assert "pass missing=-9999." in str(caught[0].message)
-    assert "2 long gaps" in str(caught[1].message)
+    assert any("2 gaps over" in note for note in table.attrs["notes"])
 
 
 JSON = st.recursive(
