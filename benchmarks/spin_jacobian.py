@@ -16,26 +16,24 @@ def compare(work: str, network: nn.Module, points: Tensor) -> list[Row]:
     parameters = list(network.parameters())
     everything, masked = (SigmaJacobian(network, parameters, triangular) for triangular in (False, True))
     rows, columns = pairs(MODES, triangular=False)
+    square, triangle = (torch.stack(pairs(MODES, triangular), 1).tolist() for triangular in (False, True))
 
     def ours(jacobian: SigmaJacobian) -> list[Tensor]:
         with jacobian.recording():
             values = network(points)
         return jacobian(values, values.detach() / BATCH)
 
-    def loop() -> list[tuple[Tensor, ...]]:
+    def loop(entries: list[list[int]]) -> list[tuple[Tensor, ...]]:
         values = network(points)
         sigma = values.detach().T @ values / BATCH
-        return [
-            torch.autograd.grad(sigma[i, j], parameters, retain_graph=True)
-            for i, j in zip(rows.tolist(), columns.tolist(), strict=True)
-        ]
+        return [torch.autograd.grad(sigma[i, j], parameters, retain_graph=True) for i, j in entries]
 
     def vectorised() -> tuple[Tensor, ...]:
         values = network(points)
         entries = (values.detach().T @ values / BATCH)[rows, columns]
         return torch.autograd.grad(entries, parameters, torch.eye(MODES**2), is_grads_batched=True)
 
-    expected = torch.stack([nn.utils.parameters_to_vector(gradients) for gradients in loop()])
+    expected = torch.stack([nn.utils.parameters_to_vector(gradients) for gradients in loop(square)])
     torch.testing.assert_close(torch.cat(ours(everything), 1), expected)
     torch.testing.assert_close(torch.cat(ours(masked), 1), expected[rows <= columns])
     torch.testing.assert_close(torch.cat([part.flatten(1) for part in vectorised()], 1), expected)
@@ -43,7 +41,8 @@ def compare(work: str, network: nn.Module, points: Tensor) -> list[Row]:
         {
             "all": lambda: ours(everything),
             "masked": lambda: ours(masked),
-            "loop": loop,
+            "loop": lambda: loop(square),
+            "masked loop": lambda: loop(triangle),
             "vectorised": vectorised,
         },
         rounds=10,
@@ -56,6 +55,7 @@ def compare(work: str, network: nn.Module, points: Tensor) -> list[Row]:
             seconds["loop"],
             5,
         ),
+        Row(f"{work}, those 45 entries", "45 backward passes", seconds["masked"], seconds["masked loop"]),
         Row(f"{work}, all 81 entries", "81 backward passes", seconds["all"], seconds["loop"], 5),
         Row(f"{work}, all 81 entries", "torch's is_grads_batched", seconds["all"], seconds["vectorised"]),
     ]

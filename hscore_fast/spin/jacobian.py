@@ -48,7 +48,7 @@ class SigmaJacobian:
     """Gives each parameter's Jacobian as ``(pairs, size)``, a row for each (i, j) in the order of ``pairs``.
 
     The masked gradient reads only i ≤ j, which ``triangular`` keeps. Parameters outside linear and convolutional
-    layers take one vectorised backward pass over all the pairs.
+    layers take one vectorised backward pass over all the pairs. The next call overwrites the result.
     """
 
     def __init__(self, network: nn.Module, parameters: Sequence[Tensor], triangular: bool) -> None:
@@ -59,6 +59,8 @@ class SigmaJacobian:
             module for module in network.modules() if _has_shortcut(module) and id(module.weight) in trained
         ]
         self._calls: dict[Layer, list[tuple[Tensor, Tensor]]] = {}
+        # Fresh memory for every step would cost as much in page faults as the products do.
+        self._buffers: dict[Layer, Tensor] = {}
         self._verified = False
 
     @contextmanager
@@ -124,7 +126,9 @@ class SigmaJacobian:
             deltas = deltas.reshape(modes, count, -1, width).mT
         factors = weighted.T.contiguous()
         summed = deltas[..., 0] if inputs.shape[1] == 1 else deltas.sum(3)
-        weight = inputs.new_empty(len(rows), layer.weight.numel())
+        if layer not in self._buffers:
+            self._buffers[layer] = inputs.new_empty(len(rows), layer.weight.numel())
+        weight = self._buffers[layer]
         if inputs.shape[1] > 1:
             # A weight serves many places, so it is cheaper to sum over them first, for each point.
             for j in range(modes):
