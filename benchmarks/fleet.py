@@ -2,7 +2,8 @@
 
 python -m benchmarks.fleet [--cells 512] [--rounds 1] [--works diagnose fit each study]
 
-The clusters are warm: starting them is not timed. Workers have one thread each.
+The clusters are warm: starting them is not timed. Workers have one thread each. Given only one worker, joblib
+runs the study in the calling process.
 """
 
 import argparse
@@ -33,7 +34,7 @@ from hscore_fast.fleet.fitting import part_moments
 CHANNELS, ROWS_OF_A_CELL, PARTITION_ROWS, TARGET = 8, 8_192, 131_072, 1.7
 NAMES = [f"kpi{number}" for number in range(CHANNELS)]
 FORECASTER = hf.Forecaster(basis="fft", progress=False)
-STUDY = {"shares": [0.3], "seeds": 6, "feature_counts": []}
+STUDY = {"shares": [0.3], "seeds": 10, "feature_counts": []}
 PROBE = np.random.default_rng(0).standard_normal((64, 28, CHANNELS))
 
 
@@ -131,7 +132,7 @@ def main() -> None:
         ("diagnose", options.cells, "time, cell"),
         ("fit", options.cells // 4, "cell, time"),
         ("each", options.cells // 16, "cell, time"),
-        ("study", 1, "cell, time"),
+        ("study", 2, "cell, time"),
     ]
     table = []
     with ExitStack() as stack:

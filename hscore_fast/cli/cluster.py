@@ -21,8 +21,13 @@ if TYPE_CHECKING:
 
 _PANEL = "On a cluster"
 _MOST_WORKERS = 256
-# These samplers feed a dashboard, and take their time from the same cores as the workers.
-_UNWATCHED = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
+_LOCAL_CONFIG = {
+    # These samplers feed a dashboard, and take their time from the same cores as the workers.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    # Dask's value makes glibc map fresh pages for every block of windows.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
 
 Scheduler = Annotated[
     str | None,
@@ -78,7 +83,7 @@ def local_cluster(workers: int) -> Iterator[Any]:
     from distributed.system import MEMORY_LIMIT
 
     with (
-        dask.config.set(_UNWATCHED),
+        dask.config.set(_LOCAL_CONFIG),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

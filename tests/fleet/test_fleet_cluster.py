@@ -111,6 +111,10 @@ def test_the_study_command_trains_on_the_workers(hscore, client, joining, cells,
     assert [run["nmse"] for run in json.loads(done.stdout)["runs"]] == pytest.approx(list(expected), rel=1e-6)
 
 
+def test_local_workers_keep_the_usual_allocator(client):
+    assert set(client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values()) == {None}
+
+
 def test_a_mistake_found_on_a_worker_is_a_message(hscore, joining, folder):
     done = hscore("diagnose", *folder, "--id", "site", *joining)
     assert done.returncode == 2
