@@ -1,7 +1,4 @@
-"""The stream's one compiled function.
-
-Numba's disk cache watches only this file: after an edit to the other ``stream_`` kernels, touch it.
-"""
+"""The stream's one compiled function."""
 
 from functools import cache
 from typing import Any
@@ -11,6 +8,7 @@ import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
+from hscore_fast.kernels.compiling import compiled
 from hscore_fast.kernels.lanes import advanced, pointer_to, prefetch
 from hscore_fast.kernels.stream_forecast import complete, prepare, recur
 from hscore_fast.kernels.stream_lanes import doubles, integers, singles
@@ -107,9 +105,5 @@ def compiled_advance() -> Any:
     It keeps the GIL. A call is far shorter than the wait to get the GIL back from a busy thread.
     """
     signature = types.int64(numba.from_dtype(PLAN)[::1], types.float32[::1], *[types.int64] * 3)
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(signature, cache=True, **options)(_advance)
-    except (RuntimeError, OSError):
-        # No folder is writable, or the disk is full: the same code, compiled in each process.
-        return numba.njit(signature, **options)(_advance)
+    helpers = ["lanes.py", "stream_forecast.py", "stream_lanes.py", "stream_plan.py", "stream_rules.py"]
+    return compiled(_advance, signature, helpers)

@@ -140,15 +140,19 @@ def _states(graph: _Graph, encoder: Encoder) -> str:
 
 
 def _network(graph: _Graph, network: Network, signal: str, given: np.dtype[Any]) -> tuple[str, np.dtype[Any]]:
-    """The output, and its dtype: the widest of the input's and the weights'."""
+    """The output, and its dtype: the widest of the input's and the weights'.
+
+    Gemm and Sigmoid are avoided: older ONNX Runtimes fuse them into operators that they lack for float64.
+    """
     dtype = np.result_type(given, *network.weights, *network.biases)
     signal = signal if dtype == given else graph.cast(signal, dtype)
     for layer, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
         if layer and network.activation == "silu":
-            signal = graph("Mul", signal, graph("Sigmoid", signal))
+            half = graph("Mul", signal, dtype.type(0.5))
+            signal = graph("Add", half, graph("Mul", half, graph("Tanh", half)))
         elif layer:
             signal = graph(network.activation.capitalize(), signal)
-        signal = graph("Gemm", signal, weight.astype(dtype), bias.astype(dtype))
+        signal = graph("Add", graph("MatMul", signal, weight.astype(dtype)), bias.astype(dtype))
     return signal, dtype
 
 

@@ -1,7 +1,7 @@
 """A frozen forecaster: what ``hf.load`` returns, and what ``Forecaster`` answers through."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,16 +62,23 @@ class Model:
 
     def predict(self, windows: Any) -> FloatArray:
         """``(n, window, channels)`` to ``(n, horizon, targets)``, in the series' own units."""
-        return self._pipeline.run(self._checked(windows))[0]
+        shape = self.horizon, len(self._pipeline.targets)
+        return self._by_blocks(windows, shape, lambda block: self._pipeline.run(block)[0])
 
     def transform(self, windows: Any) -> FloatArray:
         """``(n, window, channels)`` to the learned features, ``(n, n_features)``."""
-        return self._pipeline.run(self._checked(windows))[1]
+        return self._by_blocks(windows, (self.n_features,), lambda block: self._pipeline.run(block)[1])
 
     def predict_interval(self, windows: Any, level: float = 0.9) -> tuple[FloatArray, FloatArray]:
         """The lower and upper ends around ``predict`` that should hold a share ``level`` of the outcomes."""
-        windows = self._checked(windows)
-        return self._pipeline.bounds(windows, self._pipeline.run(windows)[0], level)
+        pipeline = self._pipeline
+        shape = 2, *pipeline.calibrated_intervals().factors_at(level).shape
+        ends = self._by_blocks(
+            windows,
+            shape,
+            lambda block: np.stack(pipeline.bounds(block, pipeline.run(block)[0], level), axis=1),
+        )
+        return ends[:, 0], ends[:, 1]
 
     def forecast(self, series: Any) -> FloatArray:
         """The rows after ``series``, ``(horizon, targets)``. A list of series gives one such block for each."""
@@ -148,15 +155,23 @@ class Model:
             pipeline, stored_columns(stored, pipeline.encoder.n_channels), stored.items("notes", str), reading
         )
 
-    def _checked(self, windows: Any) -> FloatArray:
-        array = as_floats(windows, "windows")
+    def _by_blocks(
+        self, windows: Any, shape: tuple[int, ...], result_of: Callable[[FloatArray], FloatArray]
+    ) -> FloatArray:
+        """``(n, *shape)``, with nothing else allocated that grows with ``n``."""
+        # Overlapping windows are usually a view, which would be far larger once converted.
+        whole_numbers = type(windows) is np.ndarray and windows.dtype.kind in "iu"
+        array = windows if whole_numbers else as_floats(windows, "windows")
         if array.shape[1:] != (self.window, self.n_channels):
             hint = " For the rows after a (time, channels) series, call forecast." if array.ndim == 2 else ""
             raise InputError(
                 f"windows must have the shape (n, {self.window}, {self.n_channels}), not {array.shape}.{hint}"
             )
         check_finite(array, "windows", self.columns)
-        return array
+        results = np.empty((len(array), *shape))
+        for block in self._pipeline.encoder.blocks(len(array)):
+            results[block] = result_of(as_floats(array[block], "windows"))
+        return results
 
     def _last_windows(self, series: Any) -> FloatArray:
         segments, _ = as_segments(series, self.columns)

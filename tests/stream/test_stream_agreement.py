@@ -1,12 +1,13 @@
 """A stream and an exported graph give what ``predict`` does."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from hscore_fast.basis.series import windows_of
 from hscore_fast.runtime.export import to_onnx
@@ -100,6 +101,21 @@ def test_adapted_forecasts_stop_at_zero_and_ignore_how_rows_are_batched(drawn_mo
         corrected += np.abs(forecasts - model.predict(windows)).max() > 0.01
         assert_array_equal(pipeline.floored(windows, forecasts), forecasts)
     assert corrected >= 9
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+@pytest.mark.parametrize("method", ["predict", "transform", "predict_interval"])
+def test_batch_calls_allocate_only_their_output_and_one_block(method, dtype, small, rng):
+    windows, call = windows_of(rng.integers(0, 9, (90_000, 3)).astype(dtype), 4), getattr(small, method)
+    assert_allclose(call(windows[:9]), call(windows[:9].astype(float)), atol=1e-5)
+    beyond_output = []
+    for count in (15_000, None):
+        tracemalloc.start()
+        output = call(windows[:count])
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        beyond_output.append(peak - np.asarray(output).nbytes)
+    assert beyond_output[1] < beyond_output[0] + 100_000
 
 
 def test_the_export_command_writes_a_graph_for_old_runtimes(hscore, small, rows, tmp_path):

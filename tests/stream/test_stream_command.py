@@ -210,6 +210,23 @@ def test_six_ues_are_six_independent_streams(stream, hscore, data_folder, tmp_pa
         assert np.abs(difference / np.maximum(rows.std(axis=0), 1)).max() < 1e-4
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("air_quality.csv", "cloud_gaming.csv", "household_power.txt", "occupancy.txt", "oran_calls.csv"),
+        *("traffic.csv", "vr.csv", "weather_latin1.csv", "wine_red.csv"),
+    ],
+)
+def test_replaying_a_public_file_ends_on_the_forecast_of_predict(name, stream, hscore, data_folder, tmp_path):
+    file, model = tmp_path / name, tmp_path / "model.npz"
+    file.write_bytes(b"".join((data_folder / name).read_bytes().splitlines(keepends=True)[:80]))
+    assert hscore("fit", file, "-o", model, "--window", 4, "--basis", "fft").returncode == 0
+    expected = json.loads(hscore("predict", model, file, "--json").stdout)["series"][0]["forecast"]
+    done = stream(model, file.read_bytes())
+    assert "Skipped" not in done.remarks
+    assert_allclose(blocks(done.answers)[-1], expected, rtol=1e-4, atol=1e-4)
+
+
 def test_a_state_carries_over_a_restart(stream, path, small, rows, tmp_path):
     lines, flags = as_json(rows), ("--state", tmp_path / "state.npz")
     answers = stream(path, lines[:10], *flags).answers + stream(path, lines[10:], *flags).answers
