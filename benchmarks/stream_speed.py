@@ -1,0 +1,167 @@
+"""``python -m benchmarks.stream_speed``: one push beside plain NumPy and ONNX Runtime, and many keys in one call.
+
+The models are the default forecaster in each basis, and the paper's recipe, on 13 generated channels. Their cost
+depends most on the links in the reservoir that the fit chose. Everything runs on one thread. The peers keep a
+window, but apply no rule for holes or time.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from threadpoolctl import threadpool_limits
+
+import hscore_fast as hf
+from benchmarks.timing import duration, markdown_table
+from hscore_fast.data.kpis import generate_kpis
+from hscore_fast.runtime.export import to_onnx
+from hscore_fast.runtime.model import Model
+from hscore_fast.runtime.network import Network
+
+KEYS, ROUNDS, CALLS = 1_000, 10, 300
+Push = Callable[[Any], Any]
+
+
+def thirteen_channels(rows: int) -> np.ndarray:
+    return np.hstack([generate_kpis(rows, 0), generate_kpis(rows, 1)])[:, :13].copy()
+
+
+def plain_numpy(model: Model) -> Push:
+    """The same model in the same dtypes, with all that does not depend on the window worked out beforehand."""
+    pipeline, encoder = model._pipeline, model._pipeline.encoder
+    level, deviations, reservoir = encoder.scaler, encoder.deviations, encoder.reservoir
+    matrix, bias = encoder.matrix().astype(np.float32), reservoir.bias.astype(np.float32)
+    input_weights = reservoir.input_weights.T.astype(np.float32, order="C")
+    recurrent_weights, leak_rate = reservoir.recurrent_weights.astype(np.float32), reservoir.leak_rate
+    activation = np.tanh if reservoir.activation == "tanh" else lambda x: np.maximum(x, 0)
+    floors = np.where(np.isin(pipeline.targets, pipeline.non_negative), 0.0, -np.inf)
+    window = np.zeros((model.window, model.n_channels))
+
+    def layers(network: Network, x: np.ndarray) -> np.ndarray:
+        for number, (weight, offset) in enumerate(zip(network.weights, network.biases, strict=True)):
+            x = (np.maximum(x, 0) if number else x) @ weight + offset
+        return x
+
+    def push(row: np.ndarray) -> np.ndarray:
+        window[:-1], window[-1] = window[1:], row
+        x = (window - level.mean) / level.scale
+        if deviations is not None:
+            centred = (window - window.mean(axis=0) - deviations.mean) / deviations.scale
+            x = np.hstack([centred.clip(deviations.low, deviations.high), x.clip(level.low, level.high)])
+        x = x.astype(np.float32)
+        x = x if encoder.basis == "time" else (matrix @ x).reshape(encoder.n_steps, -1)
+        state, states = np.zeros_like(bias), []
+        for drive in x @ input_weights + bias:
+            new = activation(drive + recurrent_weights @ state)
+            state = new if leak_rate == 1 else state + leak_rate * (new - state)
+            states.append(state)
+        features = layers(pipeline.readout, np.concatenate(states) if encoder.states == "all" else state)
+        learned = layers(pipeline.head, features).reshape(model.horizon, -1) * level.scale
+        if pipeline.filters is None:
+            return level.mean + learned
+        forecast = row + np.einsum("wt,twh->ht", window - row, pipeline.filters) + learned
+        return np.where(row >= 0, np.maximum(forecast, floors), forecast)
+
+    return push
+
+
+def onnx_runtime(model: Model) -> Push:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString(), options)
+    windows = np.zeros((1, model.window, model.n_channels))
+
+    def push(row: np.ndarray) -> np.ndarray:
+        windows[0, :-1], windows[0, -1] = windows[0, 1:], row
+        return session.run(["forecast"], {"windows": windows})[0][0]
+
+    return push
+
+
+def timed(call: Push, inputs: Sequence[Any], times: list[float], outputs: list[Any]) -> None:
+    for given in inputs:
+        start = time.perf_counter()
+        output = call(given)
+        times.append(time.perf_counter() - start)
+        outputs.append(output)
+
+
+def percentiles(times: Sequence[float], count: int = 1) -> list[str]:
+    return [duration(seconds / count) for seconds in np.percentile(times, [50, 99])]
+
+
+def verdict(ratio: float, target: float) -> list[str]:
+    return [f"{ratio:.2f}×", f"{target:g}×" + ", missed" * int(ratio < target)]
+
+
+def one_key(name: str, model: Model, series: np.ndarray) -> list[list[str]]:
+    names, by_name = model.targets, model.stream().push
+    pushes: dict[str, Push] = {
+        "`push`": model.stream().push,
+        "plain NumPy": plain_numpy(model),
+        "ONNX Runtime": onnx_runtime(model),
+        "`push` of a mapping": by_name,
+        "`push`, adapting": model.stream(adapt=True).push,
+    }
+    rows = list(series[: model.window + ROUNDS * CALLS])
+    mappings = [dict(zip(names, row.tolist(), strict=True)) for row in rows]
+    times: dict[str, list[float]] = {label: [] for label in pushes}
+    outputs: dict[str, list[Any]] = {label: [] for label in pushes}
+    for start in range(0, len(rows), CALLS):
+        for label, push in pushes.items():
+            inputs = mappings if push is by_name else rows
+            timed(push, inputs[start : start + CALLS], times[label], outputs[label])
+    for label in ("plain NumPy", "ONNX Runtime", "`push` of a mapping"):
+        difference = np.subtract(outputs[label][model.window :], outputs["`push`"][model.window :])
+        assert np.abs(difference / series.std(axis=0)).max() < 1e-4, f"{label} disagrees"
+    ours, targets = np.median(times["`push`"][model.window :]), {"plain NumPy": 5, "ONNX Runtime": 1}
+    return [
+        [name, label, *percentiles(seconds[model.window :])]
+        + (
+            verdict(np.median(seconds[model.window :]) / ours, targets[label])
+            if label in targets
+            else ["", ""]
+        )
+        for label, seconds in times.items()
+    ]
+
+
+def many_keys(name: str, model: Model, series: np.ndarray) -> list[str]:
+    keys, together, apart = [f"ue-{number}" for number in range(KEYS)], model.stream(), model.stream()
+    for start in range(model.window):
+        for stream in (together, apart):
+            stream.push_many(series[start : start + KEYS], keys)
+    in_one, singly = [], []
+    for start in range(model.window, model.window + 100):
+        rows = series[start : start + KEYS]
+        listed, outputs = list(rows), []
+        timed(lambda rows: together.push_many(rows, keys), [rows], in_one, outputs)
+        timed(lambda rows: list(map(apart.push, rows, keys)), [listed], singly, outputs)
+        assert np.abs((outputs[0] - outputs[1]) / series.std(axis=0)).max() < 1e-4, "push_many disagrees"
+    ratio = np.median(singly) / np.median(in_one)
+    return [name, *percentiles(singly, KEYS), *percentiles(in_one, KEYS), *verdict(ratio, 3)]
+
+
+def main() -> None:
+    series = thirteen_channels(ROUNDS * CALLS + 1_000)
+    forecasters = {
+        **{f"default, {basis}": hf.Forecaster(basis=basis) for basis in ("time", "fft", "random")},
+        "paper, fft": hf.Forecaster.paper(),
+    }
+    models = {}
+    for name, forecaster in forecasters.items():
+        model = forecaster.fit(series[:1_000]).model_
+        links = np.count_nonzero(model._pipeline.encoder.reservoir.recurrent_weights)
+        models[f"{name}, {links:,} links"] = model
+    with threadpool_limits(1):
+        rows = [row for name, model in models.items() for row in one_key(name, model, series)]
+        print(markdown_table(["Model", "One forecast by", "p50", "p99", "Over `push`, p50", "Target"], rows))
+        print(f"\nFor each of {KEYS:,} keys:\n")
+        header = ["Model", "`push` p50", "p99", "`push_many` p50", "p99", "Ratio, p50", "Target"]
+        print(markdown_table(header, [many_keys(name, model, series) for name, model in models.items()]))
+
+
+if __name__ == "__main__":
+    main()
