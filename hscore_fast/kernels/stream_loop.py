@@ -106,4 +106,4 @@ def compiled_advance() -> Any:
     """
     signature = types.int64(numba.from_dtype(PLAN)[::1], types.float32[::1], *[types.int64] * 3)
     helpers = ["lanes.py", "stream_forecast.py", "stream_lanes.py", "stream_plan.py", "stream_rules.py"]
-    return compiled(_advance, signature, helpers)
+    return compiled(_advance, signature, helpers, nogil=False)
