@@ -44,9 +44,8 @@ def in_order(inputs: Sequence[Task]) -> tuple[SharedIntake, list[Task]]:
     intake.finish()
     keys, width = intake.spool.keys, len(intake.columns)
     numbers = {key: number for number, key in enumerate(keys)}
-    inputs, outlines = zip(
-        *(pair for pair in zip(inputs, outlines, strict=True) if pair[1].count), strict=True
-    )
+    inputs = [taken for taken, outline in zip(inputs, outlines, strict=True) if outline.count]
+    outlines = [outline for outline in outlines if outline.count]
     ends = np.concatenate([_places(outline.ends, numbers)[[0, -1]] for outline in outlines])
     order = np.argsort(ends, kind="stable").reshape(-1, 2) // 2
     if (order[:, 0] == order[:, 1]).all():

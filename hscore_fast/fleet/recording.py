@@ -101,7 +101,8 @@ def _cleaned(lead: Part | None, part: Part, reading: Reading) -> Clean:
         _, cleaner, times, values = next(runs)
         list(cleaner.pieces(times, values, size))
         vars(repairs).update(vars(Repairs()))
-    blocks, lengths, keys, continued = [np.empty((0, len(reading.channels)))], [], [], False
+    lengths: list[int] = []
+    blocks, keys, continued = [np.empty((0, len(reading.channels)))], [], False
     for key, cleaner, times, values in runs:
         for _, block, continues in cleaner.pieces(times, values, size):
             if not lengths:

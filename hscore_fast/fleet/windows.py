@@ -28,7 +28,7 @@ class _Share(NamedTuple):
 
     part: Task
     lead: FloatArray
-    count: int
+    windows: int
 
 
 class Windows:
@@ -49,7 +49,7 @@ class Windows:
             if count := max(first_length - span + 1, 0) + outline.later_windows:
                 self._shares.append(_Share(part, lead, count))
             tail = outline.tail if outline.longest_later else np.concatenate([lead, outline.tail])[-span:]
-        self.count = sum(share.count for share in self._shares)
+        self.count = sum(share.windows for share in self._shares)
         if not self.count:
             count_windows([tail, np.empty((longest, 0))], window, horizon)
 
@@ -59,7 +59,7 @@ class Windows:
         for share in self._shares:
             if count > 0:
                 tasks.append(task(_first_pieces, share.part, share.lead, self._span, count))
-            count -= share.count
+            count -= share.windows
         return tasks
 
     def summed(self, accumulate: Callable[[list[FloatArray], Any], Any], how: Task) -> Task:
