@@ -42,6 +42,8 @@ def main() -> None:
     best = table[["time", "fft"]].min(axis=1)
     # Where the head earns no trust in either basis, both forecast by the linear path alone.
     decided = ~np.isclose(table["time"], table["fft"], rtol=1e-3)
+    # These test rows are idle. One target has a thousandth of its usual spread there, and rules the NMSE.
+    idle = (table["series"] == "oran_calls") & (table["share"] == 0.95)
     rules = {
         "Held-out error (`auto`)": table["auto"],
         "The entropy advice": table["advice"],
@@ -56,12 +58,21 @@ def main() -> None:
             [
                 label,
                 f"{(regret[decided] == 0).sum()} of {decided.sum()}",
-                f"{regret.mean():.2%}",
-                f"{regret[table['share'] == min(SHARES)].mean():.2%}",
-                f"{regret.max():.1%}",
+                f"{regret[~idle].mean():.2%}",
+                f"{regret[~idle].max():.1%}",
+                f"{regret[idle].mean():.0%}",
+                f"{regret.mean():.1%}",
             ]
         )
-    print(markdown_table(["Rule", "Picked the winner", "Mean regret", f"At {min(SHARES)}", "Worst"], rows))
+    header = [
+        "Rule",
+        "Picked the winner",
+        "Mean regret, 35 splits",
+        "Worst",
+        "The idle split",
+        "Mean, all 36",
+    ]
+    print(markdown_table(header, rows))
     print(f"\n{(~decided).sum()} of {len(table)} runs are ties, within 0.1%.\n")
     gains = (1 - table["fft"] / table["time"]).groupby([table["series"], table["share"]], sort=False).mean()
     by_series = (

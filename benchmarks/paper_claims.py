@@ -1,9 +1,10 @@
 """The Fourier paper's study on the nine-series suite, and the figures behind each of its claims.
 
-python -m benchmarks.paper_claims [--results FILE] [--figures FOLDER] [--jobs N]
+python -m benchmarks.paper_claims [--results FILE] [--figures FOLDER] [--seeds N] [--jobs N]
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,13 @@ import hscore_fast as hf
 from benchmarks.suite import load_suite
 from benchmarks.timing import markdown_table
 from hscore_fast.cli.output import progress_bar
+from hscore_fast.evaluation.study import SHARES
 from hscore_fast.evaluation.study_cells import SPLITS
 from hscore_fast.evaluation.study_summary import Study, correlation
 from hscore_fast.plots.figure import save_figure
 from hscore_fast.plots.study import features_figure, gain_figure
 
-SHARE = 0.05
+SHARE = SHARES[0]
 FEATURE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 
 
@@ -109,21 +111,24 @@ def useful_dimension(result: Study) -> None:
     show("The energy rank as the number of features: NMSE over the best number's", header, rows)
 
 
+def run_study(results: Path | None, seeds: int, jobs: int) -> Study:
+    run = partial(hf.study, load_suite(), results, splits=SPLITS, n_jobs=jobs)
+    with progress_bar("Training") as progress:
+        least = run(shares=[SHARE], feature_counts=FEATURE_COUNTS, progress=progress)
+        rest = run(shares=SHARES[1:], seeds=seeds, feature_counts=(), progress=progress)
+    tables = ("runs", "scores", "comparisons", "correlations")
+    joined = (pd.concat([getattr(least, name), getattr(rest, name)], ignore_index=True) for name in tables)
+    return Study(*joined, least.retained_energy)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, help="a file to keep the results in, and to resume from")
     parser.add_argument("--figures", type=Path, help="a folder for the two figures")
     parser.add_argument("--jobs", type=int, default=-1)
-    arguments, suite = parser.parse_args(), load_suite()
-    with progress_bar("Training") as progress:
-        result = hf.study(
-            suite,
-            arguments.results,
-            splits=SPLITS,
-            feature_counts=FEATURE_COUNTS,
-            n_jobs=arguments.jobs,
-            progress=progress,
-        )
+    parser.add_argument("--seeds", type=int, default=10, help="at the larger shares; the smallest has ten")
+    arguments = parser.parse_args()
+    result = run_study(arguments.results, arguments.seeds, arguments.jobs)
     if arguments.figures:
         save_figure(gain_figure(result), arguments.figures / "study-gain.png")
         save_figure(features_figure(result, "shuffled"), arguments.figures / "study-features.png")

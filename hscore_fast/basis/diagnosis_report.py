@@ -94,8 +94,8 @@ class Diagnosis:
         if self.recommended_basis == "fft":
             basis = (
                 f"The FFT concentrates the dependence: the entropy ratio is {self.entropy_ratio:.2f}, "
-                f"below {FFT_BELOW}. That does not promise a better forecast, so compare both bases on "
-                "held-out rows, as basis 'auto' does."
+                f"below {FFT_BELOW}. That does not promise a better forecast, and on most of our benchmark "
+                "series time did better. To forecast, leave the basis at 'auto', which tries both on held-out rows."
             )
         else:
             basis = (
@@ -152,8 +152,10 @@ def summary(report: Diagnosis, period_text: Callable[[float], str]) -> list[str]
     else:
         lines.append(
             f"No period up to the window's length, {period_text(report.window)}, stands out. "
-            "A longer window would show slower ones."
+            "A cycle shows best in a window a few times as long."
         )
+        if report.recommended_basis == "fft" and report.energy_by_frequency.argmax() <= 1:
+            lines.append("The energy lies in the slowest bin, as it does for any series that merely drifts.")
     return lines
 
 

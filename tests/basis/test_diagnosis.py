@@ -155,6 +155,11 @@ def test_a_decay_has_no_period_and_one_channel_of_it_stays_in_time(rng):
     assert hf.diagnose(autoregressive(rng, 8000, 1, 0.5)).recommended_basis == "time"
 
 
+def test_drift_is_not_passed_off_as_a_cycle(rng):
+    assert "merely drifts" in str(hf.diagnose(autoregressive(rng, 4000, 3, 0.95), permutations=19))
+    assert "merely drifts" not in str(hf.diagnose(resonances([24], 4000, 3), permutations=19))
+
+
 def test_the_number_of_features_follows_the_number_of_sources():
     found = [hf.diagnose(resonances([14, 7, 4][:k], 6000, 8, noise=0.3), alpha=0.9) for k in (1, 2, 3)]
     assert [report.recommended_features for report in found] == [1, 2, 3]
