@@ -15,7 +15,7 @@ _SUBSTEPS = 4
 
 
 class Video(NamedTuple):
-    """``frames`` is ``(clips, time, SIDE, SIDE)``, rows along y. The others are ``(clips, time, BALLS, 2)``, x first."""
+    """``frames`` is ``(clips, time, SIDE, SIDE)``, rows along y. The rest are ``(clips, time, BALLS, 2)``, x first."""
 
     frames: FloatArray
     positions: FloatArray

@@ -20,13 +20,12 @@ from hscore_fast.kernels.reservoir import Reservoir
 from hscore_fast.limits import MAX_COVARIANCE_SIDE, MAX_FEATURES, MAX_UNITS, MAX_WINDOW, checked_count
 from hscore_fast.nn.schedule import seeded_generator
 from hscore_fast.runtime.encoder import Encoder, Scaler, step_shape
-from hscore_fast.runtime.features import FeatureModel, trailing_windows
+from hscore_fast.runtime.features import FeatureModel, row_blocks, trailing_windows
 from hscore_fast.runtime.network import Network
 
 _HIDDEN = 64
 _MOST_COMPONENTS, _FEWEST_COMPONENTS, _PAIRS_PER_COMPONENT = 128, 16, 20
 _MOST_STATE_BYTES = 1 << 32
-_ROWS_AT_ONCE = 4096
 # As a share of the mean slowness. It keeps the fastest input within reach of the network.
 _SLOWNESS_FLOOR = 0.01
 
@@ -110,7 +109,7 @@ class SlowFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             trained = trained.followed_by(*ordering.weights, *ordering.biases)
         self._prepare, self._trained_network, self._ordering, self._names = prepare, trained, ordering, names
         self.eigenvalues_, self.n_features_in_ = eigenvalues, segments[0].shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         return self
@@ -237,11 +236,6 @@ def _inputs(prepare: Scaler | Encoder, rows: FloatArray) -> NDArray[np.float32]:
     return states
 
 
-def _blocks(inputs: FloatArray) -> list[FloatArray]:
-    """The arithmetic is in float64, where a copy of all the reservoir states might not fit."""
-    return np.array_split(inputs, len(inputs) // _ROWS_AT_ONCE + 1)
-
-
 def _slow_axes(inputs: FloatArray, starts: NDArray[np.intp], n_features: int) -> Network:
     """Linear slow feature analysis, each feature divided by its slowness, as the built-in network's input.
 
@@ -250,7 +244,7 @@ def _slow_axes(inputs: FloatArray, starts: NDArray[np.intp], n_features: int) ->
     """
     rank = np.clip(len(starts) // _PAIRS_PER_COMPONENT, _FEWEST_COMPONENTS, _MOST_COMPONENTS)
     mean = inputs.mean(axis=0, dtype=np.float64)
-    centred = (block - mean for block in _blocks(inputs))
+    centred = (block - mean for block in row_blocks(inputs))
     scatter = functools.reduce(np.add, (block.T @ block for block in centred))
     white = whitener(scatter / len(inputs), max(int(rank), n_features))
     slowness, axes = _by_slowness(_outputs(_centring(mean, white), inputs), starts)
@@ -271,7 +265,7 @@ def _by_slowness(white: FloatArray, starts: NDArray[np.intp]) -> tuple[FloatArra
 
 def _outputs(network: Any, inputs: FloatArray) -> FloatArray:
     if isinstance(network, Network):
-        return np.concatenate([network(block) for block in _blocks(inputs)])
+        return np.concatenate([network(block) for block in row_blocks(inputs)])
     from hscore_fast.nn.loop import module_outputs
 
     return module_outputs(network, inputs)

@@ -10,7 +10,6 @@ from hscore_fast.limits import checked_count
 from hscore_fast.spin import Batch, Laplacian, Modes, Potential, Solver
 from hscore_fast.spin.perceptron import perceptron
 
-
 MODES = 9
 STEPS = 4000
 HAMILTONIAN = -Laplacian("weak") + Potential(lambda points: -1 / points.norm(dim=1))

@@ -24,6 +24,16 @@ def inverse_cholesky(sigma: Tensor, precision: torch.dtype) -> Tensor:
     return torch.linalg.solve_triangular(factor, torch.eye(len(sigma), dtype=sigma.dtype), upper=False)
 
 
+def check_above_rounding(inverse: Tensor, sigma: Tensor, precision: torch.dtype) -> None:
+    """Refuse a read-out L⁻¹ that would blow the outputs' rounding up into a mode.
+
+    Training is spared this stricter test, since a step along such a direction can make it a real one.
+    """
+    noise = torch.finfo(precision).eps * inverse.abs() @ sigma.diagonal().sqrt()
+    if (lost := noise > 0.1).any():
+        raise SingularMoment(int(lost.nonzero()[0]))
+
+
 def coefficients(inverse: Tensor, pi: Tensor, ordered: bool) -> tuple[Tensor, Tensor]:
     """A and B such that half the gradient of tr Λ is Σ_ij A_ij ∂Π_ij − B_ij ∂Σ_ij, for one-sided moments.
 

@@ -28,7 +28,7 @@ class Operator:
         return _Combination((1.0, self), (-1.0, other)) if isinstance(other, Operator) else NotImplemented
 
     def __mul__(self, factor: float) -> "Operator":
-        return _Combination((float(factor), self)) if isinstance(factor, Real) else NotImplemented
+        return _Combination((float(factor), self)) if isinstance(factor, float | Real) else NotImplemented
 
     __rmul__ = __mul__
 
@@ -131,7 +131,7 @@ class Laplacian(Operator):
     def __init__(self, form: Literal["weak", "exact", "finite"] = "weak", *, step: float = 0.01) -> None:
         if form not in ("weak", "exact", "finite"):
             raise InputError(f"form must be 'weak', 'exact' or 'finite', not {form!r}.")
-        if not (isinstance(step, Real) and 0 < step < math.inf):
+        if not (isinstance(step, float | Real) and 0 < step < math.inf):
             raise InputError(f"step must be a positive number, not {step!r}.")
         self._form = form
         self._step = step
@@ -156,7 +156,8 @@ class Laplacian(Operator):
             if self._form == "weak":
                 stacked = precise(torch.cat(slopes))
                 return -one_sided(stacked, stacked, shares.repeat(len(axes)))
-            curvature = precise(sum(_slopes(slopes[axis], points, [axis])[0].detach() for axis in axes))
+            bends = [_slopes(slopes[axis], points, [axis])[0].detach() for axis in axes]
+            curvature = precise(torch.stack(bends)).sum(0)
             if not curvature.any():
                 raise InputError(
                     "The network's second derivative is zero everywhere, as with ReLU. Use a smooth activation "

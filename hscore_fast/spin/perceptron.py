@@ -21,7 +21,5 @@ def perceptron(
     weights = [rng.uniform(-1, 1, shape) / shape[0] ** 0.5 for shape in pairwise(widths)]
     biases = [rng.uniform(-1, 1, outputs) / inputs**0.5 for inputs, outputs in pairwise(widths)]
     weights[0] *= input_gain * 3**0.5
-    layers = as_module(
-        Network(*(tuple(array.astype(np.float32) for array in part) for part in (weights, biases)))
-    )
+    layers = as_module(Network(tuple(weights), tuple(biases))).float()
     return nn.Sequential(*(layer if isinstance(layer, nn.Linear) else nn.SiLU() for layer in layers))

@@ -29,7 +29,12 @@ class _WithConstant(nn.Module):
         self.network, self.n_features = network, n_features
 
     def forward(self, rows: Tensor) -> Tensor:
-        values = self.network(rows)
+        try:
+            values = self.network(rows)
+        except RuntimeError as error:
+            raise InputError(
+                f"The network must take rows of {rows.shape[1]} inputs, but failed on them: {error}"
+            ) from error
         if getattr(values, "shape", None) != (len(rows), self.n_features):
             found = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
             raise InputError(

@@ -17,7 +17,7 @@ from hscore_fast.errors import InputError
 from hscore_fast.files import PathLike
 from hscore_fast.limits import MAX_MODEL_BYTES, checked_count
 from hscore_fast.spin.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
-from hscore_fast.spin.gradient import SingularMoment, coefficients, inverse_cholesky
+from hscore_fast.spin.gradient import SingularMoment, check_above_rounding, coefficients, inverse_cholesky
 from hscore_fast.spin.jacobian import SigmaJacobian, pairs
 from hscore_fast.spin.modes import Modes
 from hscore_fast.spin.moments import Outputs
@@ -99,11 +99,11 @@ class Solver:
             raise InputError("sampler must be a function from a torch.Generator to a batch of points.")
         if which not in ("smallest", "largest"):
             raise InputError(f"which must be 'smallest' or 'largest', not {which!r}.")
-        if not (isinstance(beta, Real) and 0 < beta <= 1):
+        if not (isinstance(beta, float | Real) and 0 < beta <= 1):
             raise InputError(f"beta must be above 0 and at most 1, not {beta!r}.")
         if learning_rate is None:
             learning_rate = min(3e-3, beta / 100)
-        if not (isinstance(learning_rate, Real) and 0 < learning_rate < math.inf):
+        if not (isinstance(learning_rate, float | Real) and 0 < learning_rate < math.inf):
             raise InputError(f"learning_rate must be a positive number, not {learning_rate!r}.")
         if random_state is not None:
             random_state = checked_count("random_state", random_state, least=0)
@@ -175,6 +175,7 @@ class Solver:
             raise InputError(f"The modes cannot be read out, because {_NOT_FINITE}.")
         try:
             readout = inverse_cholesky(sigma, outputs.raw.dtype)
+            check_above_rounding(readout, sigma, outputs.raw.dtype)
         except SingularMoment as error:
             raise InputError(f"The modes cannot be read out, because {_SINGULAR.format(error)}.") from None
         projected = readout @ (pi + pi.T) @ readout.T / 2

@@ -154,6 +154,7 @@ def test_stuck_and_duplicate_columns_and_a_rare_state_do_no_harm(series):
         ({"batch_size": 2}, np.arange(50.0), "batch_size"),
         ({"network": "mlp"}, np.arange(50.0), "torch module"),
         ({"network": torch.nn.Linear(1, 5)}, np.arange(50.0), "n_features"),
+        ({"network": torch.nn.Linear(5, 2), "window": 3, "units": 8}, np.arange(50.0), "rows of 8 inputs"),
         ({"device": "abacus"}, np.arange(50.0), "device"),
     ],
 )

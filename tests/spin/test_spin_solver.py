@@ -105,6 +105,12 @@ def test_a_stray_non_finite_batch_is_skipped_and_poisons_nothing(beta):
     assert_allclose(solver.modes(batches=1).eigenvalues, SPECTRUM[:3], rtol=0.01)
 
 
+def with_a_dead_output():
+    layer = nn.Linear(2, 2, bias=False)
+    layer.weight = nn.Parameter(torch.tensor([[1.0, 2.0], [0.0, 0.0]]))
+    return layer
+
+
 class InfiniteSlope(nn.Linear):
     def forward(self, x):
         return super().forward(x) + (self.bias - self.bias.detach()).sqrt()
@@ -114,7 +120,7 @@ class InfiniteSlope(nn.Linear):
 @pytest.mark.parametrize(
     ("network", "operator", "message"),
     [
-        (nn.Linear(2, 4), SQUARE, "singular: output 3.*fewer modes"),
+        (with_a_dead_output(), SQUARE, "singular: output 1.*fewer modes"),
         (nn.Linear(2, 2), Potential(lambda x: x[:, 0] / 0), "not finite.*sampler"),
         (InfiniteSlope(2, 2), SQUARE, "not finite"),
     ],
@@ -124,6 +130,12 @@ def test_a_lasting_failure_says_what_to_change_and_leaves_the_weights(network, o
     with pytest.raises(InputError, match=message):
         Solver(network, operator, gaussian, beta=beta).train()
     assert torch.equal(network.weight, before)
+
+
+def test_rounding_is_never_read_out_as_a_mode():
+    for seed in range(100):
+        with pytest.raises(InputError, match="singular: output 3"):
+            Solver(perceptron((2, 4), seed), SQUARE, gaussian).modes(batches=1)
 
 
 def test_training_leaves_global_state_and_earlier_modes_alone():
@@ -157,7 +169,10 @@ def test_modes_can_be_read_without_gradients():
         ({"network": nn.Tanh()}, "parameters to train"),
         ({"network": nn.Linear(2, 2).half()}, "float32 or float64"),
         ({"network": nn.Sequential(nn.Linear(2, 1), nn.Flatten(0))}, r"\(32, modes\)"),
-        ({"network": nn.Sequential(nn.Linear(2, 2), nn.ReLU()), "operator": Laplacian("exact")}, "smooth"),
+        (
+            {"network": nn.Sequential(perceptron((2, 2), 0), nn.ReLU()), "operator": Laplacian("exact")},
+            "smooth",
+        ),
         ({"operator": torch.cdist}, "Wrap a function"),
         ({"operator": Kernel(lambda x, y: x[:, :1] - 2 * y[:, 0])}, "not symmetric"),
         ({"operator": Kernel(lambda x, y: (x * y).sum(1))}, r"shape \(32, 32\)"),
