@@ -32,7 +32,7 @@ class LiveRow(NamedTuple):
 
 def lines_of(source: BinaryIO, encoding: str | None) -> Iterator[str | None]:
     """Each line as it arrives, or None for one that is too long. What is not UTF-8 is taken for Latin-1."""
-    buffered: Any = source if hasattr(source, "peek") else io.BufferedReader(source)  # type: ignore[type-var]
+    buffered: Any = source if hasattr(source, "peek") else io.BufferedReader(source)
     start = buffered.peek(2)[:2]
     if start == b"\x1f\x8b":
         raise InputError("The input is compressed. Pipe it through zcat.")
@@ -224,7 +224,7 @@ class LineReader:
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
     """Nested objects get dotted names, as they do in a file."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in record.items():
         inner = _flat(value) if isinstance(value, dict) else None
         flat |= {name: value} if inner is None else {f"{name}.{part}": cell for part, cell in inner.items()}

@@ -4,9 +4,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from hscore_fast.kernels.lanes import Lanes, _address, _call, _emitting
+from hscore_fast.kernels.lanes import Lanes, _address, _call, _emitting, intrinsic
 from hscore_fast.kernels.stream_plan import DOUBLES, SINGLES
 
 

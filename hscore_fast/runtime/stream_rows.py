@@ -1,9 +1,9 @@
 """What callers push, as numbers: rows by position or by name, keys and timestamps."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from datetime import UTC, datetime
-from numbers import Integral, Real
+from numbers import Real
 from operator import itemgetter
 from typing import Any
 
@@ -18,6 +18,12 @@ MAX_KEY_LENGTH = 1_024
 LATEST_SECOND = 1e11
 
 
+def _is_below(value: Any, limit: float) -> bool:
+    """Whether this is a real number of a smaller size than ``limit``."""
+    is_real = isinstance(value, (float, int, Real))
+    return is_real and -limit < value < limit
+
+
 def checked_key(key: Any) -> Key:
     """A key in the types that a saved state can hold, and equal to the one given."""
     if key is None:
@@ -26,8 +32,8 @@ def checked_key(key: Any) -> Key:
     for part in key if isinstance(key, tuple) else (key,):
         if isinstance(part, str):
             parts.append(str.__str__(part))
-        elif isinstance(part, Real) and abs(part) < 1e40 and (isinstance(part, Integral) or part % 1 == 0):
-            parts.append(int(part))  # type: ignore[call-overload]
+        elif _is_below(part, 1e40) and part % 1 == 0:
+            parts.append(int(part))
         else:
             raise InputError(
                 f"A key must be text, a whole number or a tuple of those, not {type(part).__name__}."
@@ -45,7 +51,7 @@ def seconds_of(timestamp: Any) -> float:
         return (timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC)).timestamp()
     if isinstance(timestamp, np.datetime64):
         return float((timestamp - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-    if isinstance(timestamp, float | int | Real) and abs(timestamp) < LATEST_SECOND:
+    if _is_below(timestamp, LATEST_SECOND):
         return float(timestamp)
     shown = "a number this large" if isinstance(timestamp, Real) else type(timestamp).__name__
     raise InputError(
@@ -106,7 +112,7 @@ class RowReader:
             rows = np.stack([blank if name is None else rows[name].to_numpy() for name in fields], axis=1)
         if type(rows) is np.ndarray and rows.shape[1:] == self._shape and rows.dtype.kind in "fiub":
             return rows
-        if isinstance(rows, str | bytes | Mapping) or not hasattr(rows, "__len__") or not np.iterable(rows):
+        if isinstance(rows, str | bytes | Mapping) or not (np.iterable(rows) and isinstance(rows, Sized)):
             raise InputError(f"rows must be an array, a frame or a list of rows, not {type(rows).__name__}.")
         table = np.empty((len(rows), *self._shape))
         for target, row in zip(table, rows, strict=True):
