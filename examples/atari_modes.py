@@ -1,6 +1,6 @@
 """Slow features of an Atari game, beside the eigenpurposes of successor features.
 
-    pip install "hscore-fast[atari]"
+    pip install ".[atari]"
     python examples/atari_modes.py --game montezuma_revenge
 
 A random player makes the frames. For each feature, the picture shows the mean of the 100 frames that activate it

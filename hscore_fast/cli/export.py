@@ -25,7 +25,7 @@ def export(
 ) -> None:
     """Write a model as one ONNX graph, from raw windows to forecasts."""
     if find_spec("onnx") is None:
-        raise InputError("Export needs the onnx package. Install it: pip install 'hscore-fast[onnx]'")
+        raise InputError("Export needs the onnx package. Install it: pip install onnx")
     from hscore_fast.runtime.export import OPSET, metadata, to_onnx
     from hscore_fast.runtime.loading import load_forecaster
 

@@ -56,12 +56,15 @@ def stream(
         list[str] | None, _reading("--counters", "NAMES", "Running totals, or 'none'.")
     ] = None,
     decimal: Annotated[str | None, _reading("--decimal", "MARK", "The decimal mark, '.' or ','.")] = None,
+    encoding: Annotated[
+        str | None, _reading("--encoding", "NAME", "The text encoding, if not UTF-8, UTF-16 or Latin-1.")
+    ] = None,
 ) -> None:
     """Read JSON Lines or CSV on standard input, and write a JSON line for each forecast."""
     from hscore_fast.runtime.loading import load_forecaster
 
     check_output(state, [model])
-    options = ReadOptions(id=id, time=tuple(time or ()), decimal=decimal)
+    options = ReadOptions(id=id, time=tuple(time or ()), decimal=decimal, encoding=encoding)
     loaded = load_forecaster(model)
     if level is not None:
         loaded._pipeline.calibrated_intervals().factors_at(level)
@@ -161,7 +164,7 @@ def _run(
     reader = LineReader(model.columns, model.n_channels, choices, options, remark)
     with warnings.catch_warnings():
         warnings.showwarning = remark  # type: ignore[assignment]
-        for number, line in enumerate(lines_of(sys.stdin.buffer, choices.encoding), 1):
+        for number, line in enumerate(lines_of(sys.stdin.buffer, options.encoding or choices.encoding), 1):
             try:
                 for row in reader.rows(line):
                     with stopper.held():

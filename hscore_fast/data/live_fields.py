@@ -41,7 +41,12 @@ class Fields:
         # In a table that was read as one series, a column called id numbers the rows.
         numbered = "id" in map(loose_name, choices.columns)
         ids = [name for name in free if name in _USUAL_IDS and not (name == "id" and numbered)]
-        self.id = self._first([choices.id, *ids]) if options.id is None else self._stated(options.id)
+        if options.id is not None:
+            found = [self._stated(name) for name in split_names([options.id], names)]
+        else:
+            found = [self._find(name) for name in split_names([choices.id] if choices.id else [], names)]
+            found = found if found and None not in found else [self._first(ids)]
+        self.ids = [name for name in found if name is not None]
         remembered = [self._find(name) for name in choices.time_columns or ()]
         if options.time:
             found = [self._stated(name) for name in split_names(options.time, names)]
@@ -52,7 +57,7 @@ class Fields:
         self.times = [name for name in found if name is not None]
         self.has_models_clock = bool(remembered) and self.times == remembered
         if unnamed and None in self.channels:
-            rest = [name for name in names if name != self.id and name not in self.times]
+            rest = [name for name in names if name not in (*self.ids, *self.times)]
             self.channels = list(rest) if len(rest) == len(channels) else self.channels
 
     def _find(self, name: str) -> str | None:
@@ -73,9 +78,12 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:60]) for name in names[:20]) + ", ..." * (len(names) > 20)
 
 
-def key_of(cell: Any) -> str | None:
-    """7, 7.0 and "7" are one key."""
-    return None if cell is None else re.sub(r"^(-?\d+)\.0+$", r"\1", oran._key(cell, "The key"))
+def key_of(cells: Sequence[Any]) -> str | None:
+    """7, 7.0 and "7" are one key. Several cells are joined as in a file."""
+    if all(cell is None for cell in cells):
+        return None
+    parts = ("" if cell is None else oran._key(cell, "The key") for cell in cells)
+    return "/".join(re.sub(r"^(-?\d+)\.0+$", r"\1", part) for part in parts)
 
 
 class Cells:

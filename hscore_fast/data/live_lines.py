@@ -12,6 +12,7 @@ from hscore_fast.data.choices import Choices
 from hscore_fast.data.live_fields import Cells, Fields, key_of, listed
 from hscore_fast.data.names import flag
 from hscore_fast.data.options import NONE, ReadOptions
+from hscore_fast.data.text import decoded
 from hscore_fast.errors import InputError
 from hscore_fast.runtime import oran
 
@@ -31,17 +32,12 @@ class LiveRow(NamedTuple):
 
 
 def lines_of(source: BinaryIO, encoding: str | None) -> Iterator[str | None]:
-    """Each line as it arrives, or None for one that is too long. What is not UTF-8 is taken for Latin-1."""
+    """Each line as it arrives, or None for one that is too long."""
     buffered: Any = source if hasattr(source, "peek") else io.BufferedReader(source)
-    start = buffered.peek(2)[:2]
-    if start == b"\x1f\x8b":
+    start = buffered.peek()
+    if start.startswith(b"\x1f\x8b"):
         raise InputError("The input is compressed. Pipe it through zcat.")
-    if start in (b"\xff\xfe", b"\xfe\xff"):
-        encoding = "utf-16"
-    try:
-        text = io.TextIOWrapper(buffered, encoding or "utf-8", "replace" if encoding else "surrogateescape")
-    except LookupError:
-        raise InputError(f"The model's file was in {encoding!r}, which this Python cannot read.") from None
+    text = decoded(buffered, start, "The input", encoding)
     try:
         while line := text.readline(MAX_LINE_LENGTH):
             if len(line) == MAX_LINE_LENGTH:
@@ -49,10 +45,6 @@ def lines_of(source: BinaryIO, encoding: str | None) -> Iterator[str | None]:
                     line = text.readline(MAX_LINE_LENGTH)
                 yield None
                 continue
-            try:
-                line.encode()
-            except UnicodeError:
-                line = line.encode(errors="surrogateescape").decode("cp1252", "replace")
             yield line.strip("\ufeff\0\n ")
     finally:
         text.detach()
@@ -142,13 +134,13 @@ class LineReader:
             values.append(math.nan if value is None else value)
         if strays and all(map(math.isnan, values)):
             raise InputError(f"It has no number for any channel, but {strays[0]}.")
-        key = None if fields.id is None else key_of(record[fields.id])
+        key = key_of([record[name] for name in fields.ids])
         row = LiveRow(key, self._cells.seconds(record, fields), values)
         if strays:
             self._note(f"Took {strays[0]}{' and others' * (len(strays) > 1)} for missing.")
         if key is not None and self._told_id is None and self._options.id is None:
-            self._told_id = fields.id
-            self._note(f"Each {fields.id!r} is a series of its own. If not, pass {flag('--id', NONE)}.")
+            self._told_id = ",".join(fields.ids)
+            self._note(f"Each {self._told_id!r} is a series of its own. If not, pass {flag('--id', NONE)}.")
         return row
 
     def _csv_rows(self, line: str) -> list[LiveRow]:

@@ -17,7 +17,7 @@ def dask_module(name: str = "dask") -> Any:
         return import_module(name)
     except ImportError as error:
         raise InputError(
-            f"Work on a cluster needs Dask ({error}). Install it with: pip install 'hscore-fast[dask]'"
+            f"Work on a cluster needs Dask ({error}). Install it with: pip install 'dask[dataframe,distributed]'"
         ) from None
 
 

@@ -43,6 +43,8 @@ class Rules:
             return value
 
         ignores_time = period is None and max_gap is None and stored("time_columns", _is_list) == []
+        clocked = period is None and stored("max_gap", _is_duration) is not None
+        keep_repeats = stored("keep_repeats", lambda value: type(value) is bool) if clocked else None
         if max_gap is not None:
             max_gap = checked_number("max_gap", max_gap, most=_LONGEST_SECONDS, positive=True)
         if period is not None:
@@ -62,14 +64,16 @@ class Rules:
         numbers = [mark for mark in stored("missing", _is_list) or () if _is_number(mark)]
         with np.errstate(over="ignore"):
             marks = {float(kind(mark)) for mark in numbers for kind in (np.float32, np.float64)}
+        if keep_repeats is None:
+            # Where rows come unevenly or the clock is coarse, two can truly share a time.
+            keep_repeats = period is None and max_gap is not None
         return cls(
             period,
             max_gap,
             stored("max_gap_rows", lambda value: type(value) is int and 0 <= value < 4e9) or cls.max_gap_rows,
             () if counters is None else tuple(column_positions([str(name) for name in listed], names)),
             tuple(marks),
-            # Where rows come unevenly or the clock is coarse, two can truly share a time.
-            period is None and max_gap is not None,
+            keep_repeats,
             ignores_time,
         )
 

@@ -107,7 +107,7 @@ def test_no_input_is_overwritten(hscore, table, tmp_path):
 def test_without_the_extra_the_message_names_it(hscore, table, tmp_path, no_dask):
     for command in (["diagnose"], ["fit", "-o", tmp_path / "model.npz"], ["study", "-o", tmp_path / "study"]):
         done = hscore(*command, table, "--workers", "2")
-        assert (done.returncode, "pip install 'hscore-fast[dask]'" in done.stderr) == (2, True)
+        assert (done.returncode, "pip install 'dask[dataframe,distributed]'" in done.stderr) == (2, True)
     for function in hf.fleet.__all__:
         with pytest.raises(hf.InputError, match=r"hscore-fast\[dask\]"):
             getattr(hf.fleet, function)(table)

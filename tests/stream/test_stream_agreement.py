@@ -143,4 +143,4 @@ def test_a_refused_export_writes_nothing(output, flags, message, hscore, small, 
 def test_export_names_the_extra_that_it_needs(hscore, monkeypatch):
     monkeypatch.setattr("hscore_fast.cli.export.find_spec", lambda name: None)
     done = hscore("export", "model.npz", "-o", "model.onnx")
-    assert done.returncode == 2 and "hscore-fast[onnx]" in done.stderr
+    assert done.returncode == 2 and "pip install onnx" in done.stderr

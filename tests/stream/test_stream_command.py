@@ -227,6 +227,35 @@ def test_replaying_a_public_file_ends_on_the_forecast_of_predict(name, stream, h
     assert_allclose(blocks(done.answers)[-1], expected, rtol=1e-4, atol=1e-4)
 
 
+def test_an_id_of_two_columns_keeps_the_same_ue_in_two_cells_apart(stream, hscore, rng, tmp_path):
+    cells, ues, seconds = np.tile([1, 1, 2, 2], 40), np.tile([7, 8], 80), np.arange(160) // 4
+    table = pd.DataFrame(
+        {"time": 1.7e9 + seconds, "cell": cells, "ue": ues, "rate": rng.random(160) + 9 * cells}
+    )
+    file, model = tmp_path / "cells.csv", tmp_path / "model.npz"
+    table.to_csv(file, index=False)
+    assert hscore("fit", file, "-o", model, "--window", 4, "--id", "cell,ue").returncode == 0
+    expected = json.loads(hscore("predict", model, file, "--json").stdout)["series"]
+    last = stream(model, file.read_bytes()).answers[-4:]
+    assert (
+        [answer["key"] for answer in last]
+        == [entry["id"] for entry in expected]
+        == ["1/7", "1/8", "2/7", "2/8"]
+    )
+    assert_allclose(blocks(last), [entry["forecast"] for entry in expected], rtol=1e-4)
+
+
+def test_repeated_times_on_an_uneven_clock_are_dropped_as_in_the_file(stream, hscore, rng, tmp_path):
+    table = pd.DataFrame(
+        {"time": (1.7e9 + rng.exponential(1, 100).cumsum()).round(4), "rate": rng.random(100)}
+    )
+    table.loc[98, "time"] = table.loc[97, "time"]
+    file, model = tmp_path / "uneven.csv", tmp_path / "model.npz"
+    table.to_csv(file, index=False)
+    assert hscore("fit", file, "-o", model, "--window", 4).returncode == 0
+    assert_forecasts(hf.load(model), stream(model, file.read_bytes()).answers, table[["rate"]].drop(98))
+
+
 def test_a_state_carries_over_a_restart(stream, path, small, rows, tmp_path):
     lines, flags = as_json(rows), ("--state", tmp_path / "state.npz")
     answers = stream(path, lines[:10], *flags).answers + stream(path, lines[10:], *flags).answers
