@@ -48,3 +48,16 @@ def check_output(output: PathLike | None, inputs: Iterable[PathLike]) -> None:
     for source in inputs:
         if Path(output).exists() and Path(source).exists() and Path(output).samefile(source):
             raise InputError(f"Writing {output} would overwrite the input {source}. Choose another name.")
+
+
+def picture_format(path: PathLike) -> str:
+    kind = Path(path).suffix.lstrip(".").lower() or "png"
+    if kind not in ("png", "svg", "pdf", "jpg", "jpeg"):
+        raise InputError(f"Cannot draw a .{kind} file. End the name in .png, .svg, .pdf or .jpg.")
+    return kind
+
+
+def check_picture(output: PathLike | None, inputs: Iterable[PathLike]) -> None:
+    check_output(output, inputs)
+    if output is not None:
+        picture_format(output)

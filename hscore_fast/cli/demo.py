@@ -9,7 +9,7 @@ import typer
 from hscore_fast.cli.evaluate import backtest_document, draw_backtest, print_backtest
 from hscore_fast.cli.output import JsonFlag, print_json, print_table, progress_bar, say
 from hscore_fast.errors import InputError
-from hscore_fast.files import check_output
+from hscore_fast.files import check_picture
 
 _KPI_ROWS = 3000
 
@@ -38,7 +38,7 @@ def demo(
 ) -> None:
     """See it work on generated data: no file and no network needed."""
     plot = plot or Path(f"hscore-{name}.png")
-    check_output(plot, [])
+    check_picture(plot, [])
     if name is not Demo.kpi:
         from hscore_fast.cli.demo_modes import run_balls, run_hydrogen
 

@@ -3,13 +3,11 @@
 from pathlib import Path
 
 from hscore_fast.cli.output import note, print_json, print_table, progress_bar, say
-from hscore_fast.files import check_output
 
 _REACH, _PIXELS = 30.0, 160
 
 
 def run_hydrogen(seed: int, steps: int | None, plot: Path, as_json: bool) -> None:
-    check_output(plot, [])
     import torch
 
     from hscore_fast.evaluation.hydrogen import MODES, STEPS, solve_hydrogen
@@ -43,7 +41,6 @@ def run_hydrogen(seed: int, steps: int | None, plot: Path, as_json: bool) -> Non
 
 
 def run_balls(seed: int, steps: int | None, plot: Path, as_json: bool) -> None:
-    check_output(plot, [])
     from hscore_fast.evaluation.balls import STEPS, study_balls
     from hscore_fast.plots.figure import save_figure
     from hscore_fast.plots.modes import balls_figure

@@ -9,7 +9,7 @@ import typer
 from hscore_fast.cli import forecasting
 from hscore_fast.cli.output import JsonFlag, print_json, progress_bar, say
 from hscore_fast.cli.reading import Files, ReadOptions, print_notes, reads_files, split_names
-from hscore_fast.files import check_output
+from hscore_fast.files import check_picture
 
 if TYPE_CHECKING:
     from hscore_fast.evaluation.backtest import Backtest
@@ -35,11 +35,12 @@ def evaluate(
     options: ReadOptions,
 ) -> None:
     """Backtest in time order, beside the training mean, the last value and ridge."""
+    from hscore_fast.data.formats import find_files
     from hscore_fast.data.recording import load_recording
     from hscore_fast.estimators.settings import Settings
     from hscore_fast.evaluation.backtest import backtest
 
-    check_output(plot, files)
+    check_picture(plot, find_files(files))
     settings = Settings(window, horizon, n_features, basis, seed, solver=solver, nested=solver != "paper")
     recording = load_recording(files, options)
     settings = replace(settings, targets=split_names(target, recording.channels) or None)

@@ -38,11 +38,12 @@ def predict(
     options: ReadOptions,
 ) -> None:
     """Forecast the rows after the end of a file, for each id in it."""
+    from hscore_fast.data.formats import find_files
     from hscore_fast.data.recording import load_recording
     from hscore_fast.runtime.intervals import check_level
     from hscore_fast.runtime.loading import load_forecaster
 
-    check_output(output, [model, *files])
+    check_output(output, [model, *find_files(files)])
     check_level(level)
     loaded = load_forecaster(model)
     expected = {"channels": list(loaded.columns)} if loaded.columns else {"n_channels": loaded.n_channels}

@@ -176,7 +176,7 @@ class SlowFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """The built-in network as a ``Network`` on ``inputs``, or the user's as a trained module."""
         import torch
 
-        from hscore_fast.nn.loop import _usable, as_network
+        from hscore_fast.nn.loop import as_network, usable_device
         from hscore_fast.spin.perceptron import perceptron
         from hscore_fast.spin.slowness import split_pairs, train_slow
 
@@ -191,7 +191,7 @@ class SlowFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         else:
             raise InputError(f"network must be a torch module, not {type(self.network).__name__}.")
         train_slow(
-            module.to(_usable(self.device)).eval(),
+            module.to(usable_device(self.device)).eval(),
             inputs,
             starts,
             held_out,

@@ -66,7 +66,7 @@ def module_epochs(
     """Trains one epoch at a time, and yields its mean score with both modules in evaluation mode."""
     if not (isinstance(f, Module) and isinstance(g, Module)):
         raise InputError(f"f and g must be torch modules, not {type(f).__name__} and {type(g).__name__}.")
-    device = _usable(device)
+    device = usable_device(device)
     pair = torch.nn.ModuleList([f, g]).to(device)
     trained = [parameter for parameter in pair.parameters() if parameter.requires_grad]
     if not trained:
@@ -126,7 +126,7 @@ def as_network(module: torch.nn.Sequential) -> Network:
     return Network(tuple(arrays[::2]), tuple(arrays[1::2]))
 
 
-def _usable(device: str | torch.device) -> torch.device:
+def usable_device(device: str | torch.device) -> torch.device:
     try:
         probe = torch.zeros(1, device=device)
         probe.item()

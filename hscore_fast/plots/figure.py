@@ -1,11 +1,8 @@
 """The look that all figures share, and saving one. No pyplot, so the host's backend is left alone."""
 
-from pathlib import Path
-
 from matplotlib.figure import Figure
 
-from hscore_fast.errors import InputError
-from hscore_fast.files import PathLike, replacing
+from hscore_fast.files import PathLike, picture_format, replacing
 
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#6B6B6B"
 
@@ -20,8 +17,5 @@ def literal(text: str) -> str:
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
-    kind = Path(path).suffix.lstrip(".").lower() or "png"
-    if kind not in figure.canvas.get_supported_filetypes():
-        raise InputError(f"Cannot draw a .{kind} file. End the name in .png, .svg or .pdf.")
     with replacing(path) as file:
-        figure.savefig(file, format=kind)
+        figure.savefig(file, format=picture_format(path))

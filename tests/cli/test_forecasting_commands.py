@@ -91,6 +91,8 @@ def test_column_names_stay_text_everywhere(hscore, rng, tmp_path):
         ("fit kpis.csv -o ./kpis.csv", "overwrite the input"),
         ("fit kp*.csv -o kpis.csv", "overwrite the input"),
         ("evaluate kpis.csv --plot kpis.csv", "overwrite the input"),
+        ("predict model.npz kp*.csv -o kpis.csv", "overwrite the input"),
+        ("demo hydrogen --plot plot.xyz", "xyz"),
         ("evaluate kpis.csv --plot plot.xyz", "xyz"),
         ("evaluate kpis.csv --level 90", "level must be"),
         ("predict kpis.csv kpis.csv", "not an hscore_fast file"),
