@@ -169,7 +169,9 @@ def _choose_head(
         trust = choose_trust(agreed, spent)
         error = 1 - np.mean(2 * trust * agreed.sum(axis=0) - trust**2 * spent.sum(axis=0))
         options.append((float(error) * handicap, penalty, trust))
-    return min(options, key=lambda option: option[0])
+    error, penalty, trust = min(options, key=lambda option: option[0])
+    # Over a long horizon neighbouring windows share their outcomes, so the blocks prove less than they seem to.
+    return error, penalty, trust * horizon**-0.125
 
 
 def blocks_of_time(count: int) -> list[range]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hscore_fast.basis.series import FloatArray, Names, as_floats, as_segments, check_finite, is_several
+from hscore_fast.basis.series import FloatArray, Names, as_floats, as_stretches, check_finite, is_several
 from hscore_fast.errors import InputError
 from hscore_fast.files import PathLike
 from hscore_fast.runtime.archive import Section, write_archive
@@ -174,13 +174,14 @@ class Model:
         return results
 
     def _last_windows(self, series: Any) -> FloatArray:
-        segments, _ = as_segments(series, self.columns)
+        segments = [stretches[-1] for stretches in as_stretches(series, self.columns)[0]]
         if (channels := segments[0].shape[1]) != self.n_channels:
             raise InputError(
                 f"The series has {channels} channels, but the model was fitted on {self.n_channels}."
             )
         if (rows := min(map(len, segments))) < self.window:
             raise InputError(
-                f"The series has {rows} rows, but the model's window needs {self.window}. Pass more."
+                f"The series has {rows} rows since its start or last gap, but the model's window needs "
+                f"{self.window}. Pass more."
             )
         return np.stack([segment[-self.window :] for segment in segments])

@@ -1,0 +1,65 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hscore_fast as hf
+
+
+def small():
+    return hf.Forecaster(window=4, units=16)
+
+
+@pytest.fixture
+def frame(rng):
+    times = pd.date_range("2024-03-01", periods=120, freq="s")
+    return pd.DataFrame({"time": times, "a": rng.standard_normal(120), "b": rng.standard_normal(120)})
+
+
+def test_a_read_table_is_split_at_its_ids_and_gaps(frame):
+    east, west = frame.drop(range(50, 70)).assign(ue="east"), frame.assign(ue="west", a=frame["a"] + 100)
+    table = hf.read_table(pd.concat([east, west]).sort_values("time"), id="ue")
+    parts = [part[["a", "b"]].to_numpy() for part in (east[:50], east[50:], west)]
+    assert_allclose(small().fit(table).forecast(table), small().fit(parts).forecast(parts[1:]))
+    assert hf.evaluate(table, small(), train_share=0.5).n_train == (46 + 46) // 2 + 116 // 2
+    assert small().fit(table).forecast(table.loc[["west"]]).shape == (1, 1, 2)
+
+
+def test_a_table_thinned_after_reading_is_not_all_gaps(frame):
+    thinned = hf.read_table(frame)[::10]
+    assert_array_equal(
+        small().fit(thinned).forecast(thinned), small().fit(thinned.to_numpy()).forecast(thinned)
+    )
+
+
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda frame: frame,
+        lambda frame: frame.set_index("time"),
+        lambda frame: frame.assign(time=frame["time"].dt.tz_localize("UTC")),
+        pl.from_pandas,
+    ],
+)
+def test_the_time_is_no_channel_and_must_rise(frame, shaped):
+    values = frame[["a", "b"]].to_numpy()
+    assert_array_equal(
+        small().fit(shaped(frame)).forecast(shaped(frame)), small().fit(values).forecast(values)
+    )
+    with pytest.raises(hf.InputError, match="not oldest first"):
+        small().fit(shaped(frame[::-1]))
+
+
+def test_interleaved_ids_and_text_are_refused(frame):
+    frame["ue"] = np.tile(["x", "y"], 60)
+    with pytest.raises(hf.InputError, match="interleaved"):
+        small().fit(frame.set_index(["ue", "time"]))
+    with pytest.raises(hf.InputError, match="'ue'.*read_table"):
+        small().fit(frame)
+
+
+def test_paired_rows_may_come_in_any_order(frame):
+    shuffled = frame.set_index("time").sample(frac=1, random_state=0)
+    features = hf.HScoreFeatures(1, epochs=1, random_state=0).fit(shuffled, shuffled["a"])
+    assert_array_equal(features.transform(shuffled)[::-1], features.transform(shuffled[::-1]))
