@@ -66,6 +66,7 @@ class Recipe:
     def non_negative(self) -> tuple[int, ...]:
         """The targets that come down to 0 in training and never pass it: rates, counts and buffers."""
         scaler = self.encoder.scaler
+        assert scaler.low is not None
         least = scaler.low + scaler.mean / scaler.scale
         return tuple(target for target in self.targets if 0 <= least[target] <= _NEAR_ZERO)
 

@@ -129,7 +129,7 @@ class Forecaster(BaseEstimator):
     ) -> None:
         self.n_features_in_, self._names, self._learner, self._model = channels, names, learner, model
         if names is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.array(names, dtype=object)
 

@@ -55,10 +55,10 @@ class Section:
         return self.values.get(name) is not None or self.prefix + name in self.arrays
 
     def value(self, name: str, kind: type) -> Any:
-        value = self.values.get(name)
+        value: Any = self.values.get(name)
         if kind is float and type(value) is int and abs(value) < 2**53:
             value = float(value)
-        if type(value) is not kind or (kind is float and not math.isfinite(value)):
+        if type(value) is not kind or (isinstance(value, float) and not math.isfinite(value)):
             raise InputError(f"{self.prefix}{name} is not a valid {kind.__name__}.")
         return value
 

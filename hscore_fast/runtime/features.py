@@ -48,7 +48,7 @@ class FeatureModel:
             raise InputError(
                 f"The input has {segments[0].shape[1]} columns, but the model was fitted on {channels}."
             )
-        parts = [np.empty((0, self._network.n_outputs))]
+        parts: list[FloatArray] = [np.empty((0, self._network.n_outputs))]
         for rows in segments:
             if isinstance(inputs, Encoder):
                 windows = trailing_windows(rows, inputs.window)

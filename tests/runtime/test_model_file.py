@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -220,3 +221,15 @@ model.save("model.npz")
         assert "File too large" in done.stderr and len(list(tmp_path.iterdir())) == 1
     else:
         assert done.returncode < 0
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_a_model_of_format_version_1_gives_its_forecasts_and_remembers_how_to_read(name, hscore):
+    # Fitted on generated data with --missing -200. These files must never be written again.
+    here = Path(__file__).parent
+    expected = json.loads((here / "model_v1_forecasts.json").read_text())[name]
+    done = hscore("predict", here / f"model_v1_{name}.npz", here / "model_v1_input.csv", "--json")
+    (found,) = json.loads(done.stdout)["series"]
+    assert found["times"] == expected["times"]
+    for part in expected.keys() - {"id", "times"}:
+        assert_allclose(found[part], expected[part], rtol=1e-4, atol=1e-5)
