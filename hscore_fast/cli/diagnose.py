@@ -12,7 +12,7 @@ from hscore_fast.cli.output import JsonFlag, note, print_json, print_table, prog
 from hscore_fast.cli.reading import Files, print_notes, reads_files, split_names
 from hscore_fast.data.options import ReadOptions
 from hscore_fast.errors import InputError
-from hscore_fast.files import check_output
+from hscore_fast.files import check_picture
 
 if TYPE_CHECKING:
     from hscore_fast.basis.diagnosis import Settings
@@ -58,7 +58,7 @@ def diagnose(
     from hscore_fast.data.formats import find_files
 
     settings = Settings(window, horizon, taper, alpha, reading, permutations, seed)
-    check_output(plot, [*find_files(files), *([score_basis] if score_basis else [])])
+    check_picture(plot, [*find_files(files), *([score_basis] if score_basis else [])])
     matrix = None if score_basis is None else _read_basis(score_basis, window)
     with joined(scheduler, workers) as on_cluster:
         recording = open_files(files, options, on_cluster)

@@ -32,7 +32,7 @@ def study(
     ] = Path("hscore-study"),
     window: Annotated[int, typer.Option(help="The rows that a forecast sees.")] = 28,
     horizon: Annotated[int, typer.Option(help="The rows that it predicts.")] = 1,
-    features: Annotated[int, typer.Option(help="The number of learned features.")] = 8,
+    n_features: Annotated[int, typer.Option(help="The number of learned features.")] = 8,
     shares: Annotated[
         str, typer.Option(metavar="LIST", help="The shares to train on.")
     ] = "0.05,0.3,0.6,0.95",
@@ -58,7 +58,7 @@ def study(
     settings: dict[str, Any] = {
         "window": window,
         "horizon": horizon,
-        "n_features": features,
+        "n_features": n_features,
         "shares": _listed("--shares", shares, float),
         "splits": _listed("--splits", splits, str),
         "seeds": seeds,

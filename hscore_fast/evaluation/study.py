@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from hscore_fast.basis.series import as_segments
+from hscore_fast.basis.series import as_stretches
 from hscore_fast.errors import InputError
 from hscore_fast.estimators import paper
 from hscore_fast.evaluation import study_file
@@ -51,7 +51,7 @@ def study(
     Parameters
     ----------
     series
-        A mapping from names to series, or one series. Each member of a list is split by itself.
+        A mapping from names to series, or one series. Each member of a list, and each id, is split by itself.
     results
         A file that takes each result as it arrives. Called again, the study runs only what the file lacks. It
         refuses a file with other data, ``window``, ``horizon`` or ``random_state``.
@@ -107,9 +107,7 @@ def _named_sources(series: Any) -> dict[str, Sources]:
     data: dict[str, Sources] = {}
     for name, one in named.items():
         try:
-            data[name] = (
-                one.sources if isinstance(one, Identified) else [[part] for part in as_segments(one)[0]]
-            )
+            data[name] = one.sources if isinstance(one, Identified) else as_stretches(one)[0]
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
     return data

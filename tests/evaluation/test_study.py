@@ -71,6 +71,19 @@ def test_in_time_order_each_id_is_tested_only_after_its_training_rows(lengths, h
         assert seen[seen[:, 0] == key, 1].max() < tested[tested[:, 0] == key, 1].min()
 
 
+def test_a_gap_in_a_frame_does_not_start_a_new_split(series):
+    seconds = np.r_[np.arange(150), 1000 + np.arange(150)]
+    frame = hf.read_table(
+        pd.DataFrame(series, columns=list("abc")).assign(time=pd.to_datetime(seconds, unit="s"))
+    )
+    (found,) = hf.study(frame, **SMALL | {"seeds": 1, "feature_counts": []}).comparisons.itertuples()
+    # All training windows lie before the gap, and the first of them predicts row 8.
+    training = int(2 * (150 - 8) * 0.3)
+    tested = np.r_[8 + training : 150, 158:300]
+    errors = (series[tested] - series[8 : 8 + training].mean(axis=0)) ** 2
+    assert found.training_mean == pytest.approx(np.mean(errors.mean(axis=0) / series[tested].var(axis=0)))
+
+
 def test_a_shuffled_split_deals_out_every_window_once(series):
     cases = Cases([[series]], "shuffled", 0.3, protocol())
     assert len(cases.train) == int(292 * 0.3) and cases.train.max() > 250
