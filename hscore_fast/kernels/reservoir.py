@@ -256,13 +256,22 @@ def _frozen(values: ArrayLike, name: str, shape: tuple[int, ...]) -> FloatArray:
     return array
 
 
+def fed_units(input_weights: FloatArray) -> int:
+    """How many leading units the input reaches. In a delay line that is few, and the others skip it.
+
+    It is at least one, so that an input that is not finite always shows in the states.
+    """
+    return int(np.flatnonzero(input_weights.any(axis=1)).max(initial=0)) + 1
+
+
 def _pack(
     input_weights: FloatArray, recurrent_weights: FloatArray, bias: FloatArray, dtype: np.dtype[Any]
 ) -> tuple[NDArray[Any], ...]:
     """The weights in the order that the loop reads them, with four units side by side.
 
-    Returns the biases and input weights, ``(groups, 1 + n_inputs, 4)``; the connections' weights and sources,
-    ``(links, 4)`` each, padded with zeros; and each group's first link. All are flattened.
+    Returns the biases and input weights, ``(1 + n_inputs, 4)`` for each group that the input reaches and then
+    the biases alone; the connections' weights and sources, ``(links, 4)`` each, padded with zeros; and each
+    group's first link. All are flattened.
     """
     units = len(bias)
     groups = -(-units // 4)
@@ -276,4 +285,5 @@ def _pack(
     places = 4 * (starts[rows // 4] + rank_in_row) + rows % 4
     values, sources = np.zeros(4 * starts[-1], dtype), np.zeros(4 * starts[-1], np.int32)
     values[places], sources[places] = recurrent_weights[rows, columns], columns
-    return dense.reshape(groups, 4, -1).transpose(0, 2, 1).flatten(), values, sources, starts
+    by_group, fed = dense.reshape(groups, 4, -1).transpose(0, 2, 1), -(-fed_units(input_weights) // 4)
+    return np.concatenate([by_group[:fed].ravel(), by_group[fed:, 0].ravel()]), values, sources, starts

@@ -73,13 +73,13 @@ def _step(
     mass: Any, weights: Any, floor: Any, inputs: Any, n_inputs: int, old: Any, new: Any, recur: bool
 ) -> Any:
     """``new = max(W_in inputs + W old + bias, floor)``. Adds the sums' magnitudes to ``mass``."""
-    dense, values, sources, starts, groups = weights
+    dense, values, sources, starts, groups, fed_groups = weights
     width = width_of(mass)
     for group in range(groups):
         a, b = filled(mass, dense[0]), filled(mass, dense[1])
         c, d = filled(mass, dense[2]), filled(mass, dense[3])
         dense = advanced(dense, 4)
-        for column in range(n_inputs):
+        for column in range(n_inputs if group < fed_groups else 0):
             signal = load(mass, inputs, column * width)
             a, b = add_scaled(a, dense[0], signal), add_scaled(b, dense[1], signal)
             c, d = add_scaled(c, dense[2], signal), add_scaled(d, dense[3], signal)
@@ -169,7 +169,16 @@ def _run(
     With ``resume`` the state starts from the step before ``out`` if ``keep_all``, or else from ``out``.
     ``masses`` is ``(batch, 2)``, and gains each window's summed magnitudes of inputs and of pre-activations.
     """
-    weights = pointer_to(dense), pointer_to(values), pointer_to(sources), pointer_to(starts), len(starts) - 1
+    groups = len(starts) - 1
+    fed_groups = (len(dense) // 4 - groups) // sequences.shape[2]
+    weights = (
+        pointer_to(dense),
+        pointer_to(values),
+        pointer_to(sources),
+        pointer_to(starts),
+        groups,
+        fed_groups,
+    )
     settings = leak_rate, use_tanh, keep_all, resume
     wide, narrow = zeros(out, TILE_REGISTERS), zeros(out, 1)
     totals = pointer_to(masses)

@@ -29,14 +29,18 @@ _LARGEST_FEATURE = 6.0
 
 
 @register_jitable
-def _multiply(out: Any, left: Any, right: Any, bias: Any, rows: int, inner: int, columns: int) -> None:
-    """``out = left @ right + bias`` in float32. ``left`` and ``out`` have room for a whole tile of rows."""
+def _multiply(out: Any, left: Any, right: Any, bias: Any, shape: tuple[int, int, int], used: int) -> None:
+    """``out = left @ right + bias`` in float32. ``left`` and ``out`` have room for a whole tile of rows.
+
+    ``right`` is zero past its first ``used`` columns.
+    """
+    rows, inner, columns = shape
     zero = zero_singles()
     for column in range((columns - 1) // SINGLES * SINGLES, -1, -SINGLES):
         for row in range(0, rows, ROW_TILE):
             a = b = c = d = load(zero, bias, column)
             factors = advanced(left, row * inner)
-            for place in range(inner):
+            for place in range(inner if column < used else 0):
                 values = load(zero, right, place * columns + column)
                 a = add_scaled(a, factors[place], values)
                 b = add_scaled(b, factors[inner + place], values)
@@ -142,9 +146,8 @@ def prepare(plan: Any, slot: int, item: int, sequence: Any) -> None:
         width = plan.n_views * plan.channels
         # The row after the scaled window and its spill stays zero.
         no_bias = advanced(scaled, plan.window * width + SINGLES)
-        _multiply(
-            sequence, singles(plan.transform, 0), scaled, no_bias, plan.n_transformed, plan.window, width
-        )
+        shape = plan.n_transformed, plan.window, width
+        _multiply(sequence, singles(plan.transform, 0), scaled, no_bias, shape, width)
     _linear_path(plan, ring, oldest, item)
 
 
@@ -153,15 +156,8 @@ def recur(plan: Any, sequence: Any, states: Any) -> None:
     zero, units, links, leak_rate = zero_singles(), plan.units, plan.n_links, plan.leak_rate
     stride = (units + SINGLES - 1) // SINGLES * SINGLES
     drive, old, new = singles(plan.drive, 0), singles(plan.old_state, 0), singles(plan.new_state, 0)
-    _multiply(
-        drive,
-        sequence,
-        singles(plan.input_weights, 0),
-        singles(plan.bias, 0),
-        plan.steps,
-        plan.n_inputs,
-        stride,
-    )
+    shape = plan.steps, plan.n_inputs, stride
+    _multiply(drive, sequence, singles(plan.input_weights, 0), singles(plan.bias, 0), shape, plan.fed_units)
     for step in range(plan.steps):
         if step:
             weights, sources = singles(plan.link_weights, 0), shorts(plan.link_sources, 0)

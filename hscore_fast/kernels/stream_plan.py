@@ -32,7 +32,7 @@ LARGEST_VALUE = 1e100
 
 _SIZES = """window channels n_targets horizon n_features n_views n_transformed steps n_inputs units n_links
     n_states use_tanh keep_all has_filters targets_lead n_layers n_marks timed keep_repeats n_lags n_regressors
-    example_room solve_every"""
+    example_room solve_every fed_units"""
 _SETTINGS = "leak_rate period max_gap usual_step grain"
 _MODEL = """is_counter marks targets origins centres gains lows highs transform taper filters means scales floors
     input_weights bias link_weights link_sources layers layer_values corrections"""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hscore_fast.basis.series import FloatArray
 from hscore_fast.errors import InputError
+from hscore_fast.kernels.reservoir import fed_units
 from hscore_fast.kernels.stream_plan import (
     ACTIVATIONS,
     ALL_STAGES,
@@ -185,6 +186,7 @@ def _put_reservoir(work: Workspace, encoder: Encoder) -> None:
         steps=encoder.n_steps,
         n_inputs=reservoir.n_inputs,
         units=reservoir.units,
+        fed_units=fed_units(reservoir.input_weights),
         n_links=weights.shape[1],
         n_states=encoder.n_states,
         use_tanh=reservoir.activation == "tanh",

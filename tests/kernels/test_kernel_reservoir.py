@@ -42,6 +42,18 @@ def test_states_follow_the_equation(shape, units, dtype, activation, leak_rate):
     assert_array_equal(reservoir.run(sequences), states[:, -1])
 
 
+@pytest.mark.parametrize("fed", [0, 1, 4, 5, 17, 22])
+def test_an_input_that_reaches_only_the_first_units(fed, rng):
+    drawn = Reservoir(3, 22, density=0.3, random_state=0)
+    input_weights = drawn.input_weights * (np.arange(22) < fed)[:, None]
+    reservoir = Reservoir.from_weights(input_weights, drawn.recurrent_weights, drawn.bias, activation="tanh")
+    sequences = rng.standard_normal((70, 6, 3))
+    assert_allclose(reservoir.run(sequences, "all"), oracle(reservoir, sequences), atol=1e-13)
+    sequences[40, 2, 1] = np.nan
+    with pytest.raises(InputError, match="NaN"):
+        reservoir.run(sequences)
+
+
 NARROWER_PROCESSORS = [("generic", "")]
 if platform.machine() == "x86_64" and "avx512" in supported_isas():
     NARROWER_PROCESSORS.append(("haswell", "+avx,+avx2,+fma"))

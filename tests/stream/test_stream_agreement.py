@@ -9,7 +9,9 @@ import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import hscore_fast as hf
 from hscore_fast.basis.series import windows_of
+from hscore_fast.kernels.reservoir import fed_units
 from hscore_fast.runtime.export import to_onnx
 
 
@@ -77,6 +79,16 @@ def test_every_solver_in_every_basis(check, fitted):
 def test_models_of_every_shape(check, offset, drawn_model):
     for seed in range(60 if offset == 0 else 15):
         check(*drawn_model(seed, offset))
+
+
+@pytest.mark.parametrize("channels", [3, 8, 9])
+def test_a_delay_line_whose_input_reaches_few_units(channels, rng):
+    walk = rng.standard_normal((420, channels))
+    series = np.column_stack([walk[10:, :-1], walk[:-10, 0]])
+    model = hf.Forecaster(12, basis="time", progress=False).fit(series).model_
+    reservoir = model._pipeline.encoder.reservoir
+    assert fed_units(reservoir.input_weights) == 2 * channels < reservoir.units
+    check_stream(model, series[:60])
 
 
 def test_the_drawn_models_reach_both_sides_of_the_floor(drawn_model):
