@@ -15,6 +15,8 @@ _SHUFFLES = 20_000
 _REAL_OVERFIT = 2.0
 # A correlation is expected to be overfit by about this times the columns per row.
 _USUAL_OVERFIT = 20.0
+# Relative to a network's outputs, in float32.
+_ROUNDING = 1e-6
 
 
 def checked_modes(
@@ -27,13 +29,13 @@ def checked_modes(
     """
     features = f.shape[1]
     weights, values = np.zeros((features, features)), np.zeros(features)
+    if _is_constant(f[~held_out]) or _is_constant(g[~held_out]):
+        return weights, values
     seen_f, seen_g = _centred(f[~held_out]), _centred(g[~held_out])
     rows = len(seen_f)
     modes = dependence_modes(
         seen_f.T @ seen_g / rows, whitener(seen_f.T @ seen_f / rows), whitener(seen_g.T @ seen_g / rows)
     )
-    if modes.strengths.size == 0:
-        return weights, values
     left, right = f @ modes.x_weights, g @ modes.y_weights
     real = _beats_chance(left[held_out], right[held_out], rng)
     found = np.where(real, _less_overfit(left, right, held_out, columns), 0.0)
@@ -45,6 +47,11 @@ def checked_modes(
     )
     values[: len(order)] = isotonic_regression(found[order], increasing=False).x
     return weights, values
+
+
+def _is_constant(outputs: FloatArray) -> bool:
+    """BLAS may round equal rows differently, and whitening would turn that rounding into a feature."""
+    return bool(np.ptp(outputs, axis=0).max() <= _ROUNDING * np.abs(outputs).max())
 
 
 def _beats_chance(left: FloatArray, right: FloatArray, rng: np.random.Generator) -> NDArray[np.bool_]:

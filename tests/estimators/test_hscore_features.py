@@ -123,6 +123,16 @@ def test_features_are_orthonormal_and_those_past_the_rank_are_zero(rng):
     assert not constant.transform(x).any()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("side", [0, 1])
+def test_the_rounding_of_a_constant_is_no_feature(dtype, side, rng):
+    outputs = [rng.standard_normal((200, 2)), np.full((200, 2), 0.3, dtype)]
+    outputs[1][-7:] = np.nextafter(dtype(0.3), dtype(1))
+    f, g = outputs[side].astype(float), outputs[1 - side].astype(float)
+    weights, values = checked_modes(f, g, np.arange(200) % 5 == 0, 4, rng)
+    assert not weights.any() and not values.any()
+
+
 def test_a_pipeline_makes_circles_linearly_separable():
     x, y = make_circles(800, noise=0.08, factor=0.5, random_state=0)
     pipeline = make_pipeline(hf.HScoreFeatures(1, random_state=0), LogisticRegression())

@@ -109,5 +109,5 @@ def test_without_the_extra_the_message_names_it(hscore, table, tmp_path, no_dask
         done = hscore(*command, table, "--workers", "2")
         assert (done.returncode, "pip install 'dask[dataframe,distributed]'" in done.stderr) == (2, True)
     for function in hf.fleet.__all__:
-        with pytest.raises(hf.InputError, match=r"hscore-fast\[dask\]"):
+        with pytest.raises(hf.InputError, match=r"pip install 'dask\[dataframe,distributed\]'"):
             getattr(hf.fleet, function)(table)
