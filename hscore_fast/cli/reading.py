@@ -15,7 +15,7 @@ from hscore_fast.data.options import split_names as split_names
 Files = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="CSV or TSV (gzip too), Parquet, xlsx, JSON Lines or npy files, or a quoted glob.",
         show_default=False,
     ),

@@ -71,8 +71,8 @@ def split_pairs(inputs: NDArray[np.float32], starts: Starts, n_features: int) ->
     """The pairs to train on, and one block of time in five to judge by, if the series can spare them."""
     if (distinct := _count_distinct(inputs, range(len(inputs)), n_features + 1)) <= n_features:
         raise InputError(
-            f"The series takes only {distinct} distinct values, so it has {distinct - 1} slow features, "
-            f"not {n_features}. Ask for fewer, or pass a series that varies more."
+            f"The series has too few distinct rows ({distinct}): n_features={n_features} needs "
+            f"{n_features + 1}. Ask for fewer, or pass a series that varies more."
         )
     blocks = np.arange(len(starts)) * _BLOCKS // len(starts)
     held_out = blocks % _BLOCKS_PER_HELD_OUT == _BLOCKS_PER_HELD_OUT // 2

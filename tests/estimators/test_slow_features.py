@@ -143,8 +143,8 @@ def test_stuck_and_duplicate_columns_and_a_rare_state_do_no_harm(series):
 @pytest.mark.parametrize(
     ("settings", "rows", "message"),
     [
-        ({}, np.ones((50, 2)), "only 1 distinct"),
-        ({}, np.arange(50.0) % 2, "only 2 distinct"),
+        ({}, np.ones((50, 2)), r"distinct rows \(1\)"),
+        ({}, np.arange(50.0) % 2, r"distinct rows \(2\)"),
         ({}, np.arange(3.0), "2 pairs"),
         ({}, np.array([1.0, np.nan, 2, 3]), "NaN at row 1"),
         ({}, np.ma.masked_less(np.arange(50.0).reshape(25, 2), 3), "masked"),
