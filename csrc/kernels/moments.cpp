@@ -68,15 +68,46 @@ struct Product {
   size_t out_stride;
 };
 
-// One tile of the product. Meanwhile it fetches Rows values for each row from `ahead`, unless that is null.
+// Cache lines for a tile to fetch, one for each row that it multiplies. Null is none.
+struct Fetch {
+  const char* start = nullptr;
+  std::ptrdiff_t step = 0;  // In bytes.
+};
+
+// The input rows that come next, shared out among tiles, so that the wait for memory overlaps the arithmetic.
+class Lookahead {
+ public:
+  Lookahead() = default;
+
+  Lookahead(const Columns& x, const Columns& y, size_t first) {
+    add(x, first);
+    add(y, first);
+  }
+
+  Fetch next() { return taken_ < count_ ? fetches_[taken_++] : Fetch{}; }
+
+ private:
+  static constexpr size_t kLine = 64;
+
+  void add(const Columns& columns, size_t first) {
+    const size_t size = columns.is_float32 ? sizeof(float) : sizeof(double);
+    const std::ptrdiff_t step = columns.stride * std::ptrdiff_t(size);
+    const char* row = static_cast<const char*>(columns.data) + std::ptrdiff_t(first) * step;
+    for (size_t byte = 0; byte < columns.count * size; byte += kLine) fetches_[count_++] = {row + byte, step};
+  }
+
+  Fetch fetches_[kWidestNarrow * sizeof(double) / kLine + 2];
+  size_t count_ = 0, taken_ = 0;
+};
+
 template <size_t Rows, size_t Vectors>
-HSCORE_INLINE void add_tile(const Product& product, size_t row, size_t column, const double* ahead) {
+HSCORE_INLINE void add_tile(const Product& product, size_t row, size_t column, const Fetch fetch) {
   Doubles sums[Rows][Vectors] = {};
   const double *left = product.left + row, *right = product.right + column;
   const size_t stride = product.stride, out_stride = product.out_stride;
 #pragma GCC unroll 2
   for (size_t t = 0; t < product.rows; ++t) {
-    if (ahead) __builtin_prefetch(ahead + t * Rows, 0, 2);
+    if (fetch.start) __builtin_prefetch(fetch.start + std::ptrdiff_t(t) * fetch.step, 0, 2);
     Doubles values[Vectors];
 #pragma GCC unroll 8
     for (size_t j = 0; j < Vectors; ++j) values[j] = load(right + t * stride + j * kWidth);
@@ -99,17 +130,17 @@ HSCORE_INLINE void add_tile(const Product& product, size_t row, size_t column, c
 
 // `rows` rows of the product from `row`, as far as the register that holds column `columns - 1`.
 template <size_t Rows = kTileRows>
-void add_strip(const Product& product, size_t row, size_t rows, size_t columns) {
+void add_strip(const Product& product, size_t row, size_t rows, size_t columns, Lookahead& ahead) {
   if constexpr (Rows > 1) {
-    if (rows < Rows) return add_strip<Rows - 1>(product, row, rows, columns);
+    if (rows < Rows) return add_strip<Rows - 1>(product, row, rows, columns, ahead);
   }
   size_t column = 0;
   for (size_t left = (columns + kWidth - 1) / kWidth; left > 0;) {
     // Two and two beat three and one, which would wait on too few sums.
     const size_t vectors = left == kTileVectors + 1 ? 2 : smaller(left, kTileVectors);
-    if (vectors == 3) add_tile<Rows, 3>(product, row, column, nullptr);
-    if (vectors == 2) add_tile<Rows, 2>(product, row, column, nullptr);
-    if (vectors == 1) add_tile<Rows, 1>(product, row, column, nullptr);
+    if (vectors == 3) add_tile<Rows, 3>(product, row, column, ahead.next());
+    if (vectors == 2) add_tile<Rows, 2>(product, row, column, ahead.next());
+    if (vectors == 1) add_tile<Rows, 1>(product, row, column, ahead.next());
     column += vectors * kWidth;
     left -= vectors;
   }
@@ -130,9 +161,10 @@ void narrow_gram(const Columns& x, const Columns& y, size_t rows, const double* 
   for (size_t first = 0; first < rows; first += kMomentRows) {
     const Product product{block, block, stride, smaller(kMomentRows, rows - first), lower, stride};
     centre_pair(x, y, first, product.rows, scales, block, stride);
+    Lookahead ahead = first + 2 * kMomentRows <= rows ? Lookahead(x, y, first + kMomentRows) : Lookahead();
     for (size_t row = 0; row < side; row += kTileRows) {
       const size_t count = smaller(kTileRows, side - row);
-      add_strip(product, row, count, row + count);
+      add_strip(product, row, count, row + count, ahead);
     }
   }
   for (size_t i = 0; i < side; ++i)
@@ -144,8 +176,10 @@ __attribute__((noinline)) void add_panels(const double* left, const double* righ
   const Product product{left, right, kPanel, rows, out, kPanel};
   for (size_t row = 0; row < kPanel; row += kTileRows) {
     for (size_t i = 0; i < kTileRows * kPanel; i += 8) __builtin_prefetch(out + row * kPanel + i);
+    const Fetch fetch{reinterpret_cast<const char*>(right + (kPanel + row) * kPanelRows),
+                      kTileRows * sizeof(double)};
     for (size_t column = 0; column < kPanel; column += kTileVectors * kWidth)
-      add_tile<kTileRows, kTileVectors>(product, row, column, right + (kPanel + row) * kPanelRows);
+      add_tile<kTileRows, kTileVectors>(product, row, column, fetch);
   }
 }
 
@@ -198,6 +232,7 @@ void lagged(const Columns& series, size_t rows, size_t span, const double* weigh
   double* totals = weighted + padded(kMomentRows * channels);
   double* block_sums = totals + channels * stride;
   for (size_t i = 0; i < channels; ++i) sums[i] = 0;
+  Lookahead nothing;
   const size_t strips = (channels + kTileRows - 1) / kTileRows;
   for (size_t first = 0; first < rows; first += kMomentRows) {
     const size_t count = smaller(kMomentRows, rows - first);
@@ -206,7 +241,7 @@ void lagged(const Columns& series, size_t rows, size_t span, const double* weigh
     const Product product{weights ? weighted : block, block, channels, count, totals, stride};
     for (size_t strip = 0; strip < strips; ++strip) {
       const size_t row = strip * channels / strips;
-      add_strip(product, row, (strip + 1) * channels / strips - row, length);
+      add_strip(product, row, (strip + 1) * channels / strips - row, length, nothing);
     }
     for (size_t i = 0; i < channels; i += kWidth) {
       Doubles sum{};
