@@ -18,7 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.speed_chart import draw
-from benchmarks.timing import Row, ratio_table
+from benchmarks.timing import Row, against_fastest, ratio_table
 from hscore_fast.files import replacing
 from hscore_fast.kernels.isa import active_isa
 
@@ -64,17 +64,19 @@ def save(machine: dict[str, str], results: Results) -> None:
 
 
 def regressions(results: Results, baseline: Results) -> Iterable[str]:
-    """A row that only one side has counts too: otherwise a renamed row would escape the check."""
+    """Only the fastest peer counts: a slower one that has a good run says nothing about us.
+
+    Work that only one side has counts too: otherwise a renamed row would escape the check.
+    """
     for group, rows in results.items():
         found, stored = (
-            {(row.work, row.against): row.ratio for row in side} for side in (rows, baseline[group])
+            {row.work: row.ratio for row in against_fastest(side)} for side in (rows, baseline[group])
         )
-        for key in found | stored:
-            name = " against ".join(key)
-            if key not in found or key not in stored:
-                yield f"{name}: not in both this run and the baseline. Store a new one with --save."
-            elif found[key] < LEAST_SHARE * stored[key]:
-                yield f"{name}: {found[key]:.2f}×, where the baseline has {stored[key]:.2f}×."
+        for work in found | stored:
+            if work not in found or work not in stored:
+                yield f"{work}: not in both this run and the baseline. Store a new one with --save."
+            elif found[work] < LEAST_SHARE * stored[work]:
+                yield f"{work}: {found[work]:.2f}×, where the baseline has {stored[work]:.2f}×."
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -110,7 +112,14 @@ def main() -> None:
     print(f"\n{'; '.join(machine.values())}.")
     if options.check:
         faults = list(regressions(results, baseline))
-        print("", *faults or [f"Every ratio is at least {LEAST_SHARE:.0%} of the baseline's."], sep="\n")
+        print(
+            "",
+            *faults
+            or [
+                f"No regression: each ratio to the fastest peer is at least {LEAST_SHARE:.0%} of the baseline's."
+            ],
+            sep="\n",
+        )
         sys.exit(bool(faults))
     results = baseline | results
     if options.save:

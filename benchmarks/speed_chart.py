@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.timing import Row, duration
+from benchmarks.timing import Row, against_fastest, duration
 from hscore_fast.plots.figure import BLUE, GREY, ORANGE, new_figure, save_figure
 
 
 def draw(rows: Sequence[Row], processor: str, path: Path) -> None:
-    works = dict.fromkeys(row.work for row in rows)
-    closest = [min((row for row in rows if row.work == work), key=lambda row: row.ratio) for work in works]
+    closest = against_fastest(rows)
     ratios, places = [row.ratio for row in closest], range(len(closest))
     figure = new_figure(11.5, 1.2 + 0.3 * len(closest))
     axes, notes = figure.subplots(1, 2, sharey=True, width_ratios=[1, 1.15])

@@ -29,6 +29,12 @@ class Row:
         return self.theirs / self.ours
 
 
+def against_fastest(rows: Sequence[Row]) -> list[Row]:
+    """For each piece of work, the row of the peer that did it fastest."""
+    works = dict.fromkeys(row.work for row in rows)
+    return [min((row for row in rows if row.work == work), key=lambda row: row.ratio) for work in works]
+
+
 def time_contenders(
     contenders: Mapping[str, Callable[[], object]],
     *,
