@@ -112,14 +112,7 @@ def main() -> None:
     print(f"\n{'; '.join(machine.values())}.")
     if options.check:
         faults = list(regressions(results, baseline))
-        print(
-            "",
-            *faults
-            or [
-                f"No regression: each ratio to the fastest peer is at least {LEAST_SHARE:.0%} of the baseline's."
-            ],
-            sep="\n",
-        )
+        print("", *faults or [f"All work keeps at least {LEAST_SHARE:.0%} of its stored ratio."], sep="\n")
         sys.exit(bool(faults))
     results = baseline | results
     if options.save:
