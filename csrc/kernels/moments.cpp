@@ -79,25 +79,33 @@ class Lookahead {
  public:
   Lookahead() = default;
 
-  Lookahead(const Columns& x, const Columns& y, size_t first) {
-    add(x, first);
-    add(y, first);
-  }
+  Lookahead(const Columns& x, const Columns& y, size_t first) : x_(row_of(x, first)), y_(row_of(y, first)) {}
 
-  Fetch next() { return taken_ < count_ ? fetches_[taken_++] : Fetch{}; }
+  Fetch next() {
+    Row& row = x_.taken < x_.bytes ? x_ : y_;
+    if (row.taken >= row.bytes) return {};
+    const Fetch fetch{row.start + row.taken, row.step};
+    row.taken += kLine;
+    return fetch;
+  }
 
  private:
   static constexpr size_t kLine = 64;
 
-  void add(const Columns& columns, size_t first) {
+  struct Row {
+    const char* start;
+    std::ptrdiff_t step;
+    size_t bytes, taken;
+  };
+
+  static Row row_of(const Columns& columns, size_t first) {
     const size_t size = columns.is_float32 ? sizeof(float) : sizeof(double);
     const std::ptrdiff_t step = columns.stride * std::ptrdiff_t(size);
-    const char* row = static_cast<const char*>(columns.data) + std::ptrdiff_t(first) * step;
-    for (size_t byte = 0; byte < columns.count * size; byte += kLine) fetches_[count_++] = {row + byte, step};
+    return {static_cast<const char*>(columns.data) + std::ptrdiff_t(first) * step, step, columns.count * size,
+            0};
   }
 
-  Fetch fetches_[kWidestNarrow * sizeof(double) / kLine + 2];
-  size_t count_ = 0, taken_ = 0;
+  Row x_{}, y_{};
 };
 
 template <size_t Rows, size_t Vectors>
